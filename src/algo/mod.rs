@@ -1,0 +1,1 @@
+//! Small general algorithms on grids and graphs.

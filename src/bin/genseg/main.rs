@@ -1,0 +1,41 @@
+//! The `genseg` command.
+
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use genseg::{Result, Run, Threads};
+
+/// Splits any photograph into regions.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use; 0 means one for each core
+    #[arg(long, global = true, default_value_t = 0, value_name = "N", value_parser = clap::value_parser!(u16).range(..=Threads::MAX as i64))]
+    threads: u16,
+    /// Refuse work that needs more memory than this
+    #[arg(long, global = true, default_value_t = Run::DEFAULT_MEMORY_LIMIT >> 20, value_name = "MIB")]
+    memory_limit: u64,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn main() -> ExitCode {
+    match execute(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(cli: Cli) -> Result<()> {
+    let threads = Threads::new(cli.threads.into())?;
+    let run = Run::new(&threads).with_memory_limit(cli.memory_limit.saturating_mul(1 << 20));
+    match cli.command {}
+}

@@ -1,0 +1,1 @@
+//! A tree of regions, from fine to coarse.

@@ -1,0 +1,1 @@
+//! SIMD building blocks of the networks, on plain slices.

@@ -1,0 +1,25 @@
+//! Splits any photograph into regions, without knowing what they are.
+
+mod algo;
+pub mod crf;
+mod error;
+pub mod eval;
+pub mod hierarchy;
+#[cfg(feature = "io")]
+pub mod io;
+mod kernels;
+mod raster;
+mod run;
+pub mod seeds;
+mod threads;
+#[cfg(feature = "train")]
+pub mod train;
+pub mod viz;
+mod weights;
+
+pub use error::{Error, Result};
+pub use ndarray;
+pub use raster::{Embedding, ImageView, LabelMap, Layout, Representation, Samples, Size};
+pub use run::Run;
+pub use threads::Threads;
+pub use weights::{Precision, Weights};

@@ -1,0 +1,1 @@
+//! Seeds and likelihoods: the stages between the network and the CRF.
