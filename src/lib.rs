@@ -4,6 +4,7 @@ mod algo;
 pub mod crf;
 mod error;
 pub mod eval;
+pub mod export;
 pub mod hierarchy;
 #[cfg(feature = "io")]
 pub mod io;
@@ -11,6 +12,7 @@ mod kernels;
 mod raster;
 mod run;
 pub mod seeds;
+pub mod segmenter;
 mod threads;
 #[cfg(feature = "train")]
 pub mod train;

@@ -1,1 +1,7 @@
-//! Small general algorithms on grids and graphs.
+//! General algorithms that the stages share.
+
+pub(crate) mod components;
+pub(crate) mod distance;
+pub(crate) mod geodesic;
+pub(crate) mod mlp;
+pub(crate) mod resize;

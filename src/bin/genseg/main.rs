@@ -1,6 +1,11 @@
 //! The `genseg` command.
 
+mod crf;
+mod eval;
 mod progress;
+mod segment;
+#[cfg(feature = "train")]
+mod train;
 
 use std::process::ExitCode;
 
@@ -22,7 +27,14 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Segment(segment::Args),
+    Crf(crf::Args),
+    Eval(eval::Args),
+    #[cfg(feature = "train")]
+    #[command(subcommand)]
+    Train(train::Part),
+}
 
 fn main() -> ExitCode {
     match execute(Cli::parse()) {
@@ -37,5 +49,11 @@ fn main() -> ExitCode {
 fn execute(cli: Cli) -> Result<()> {
     let threads = Threads::new(cli.threads.into())?;
     let run = Run::new(&threads).with_memory_limit(cli.memory_limit.saturating_mul(1 << 20));
-    match cli.command {}
+    match cli.command {
+        Command::Segment(args) => segment::execute(args, &run),
+        Command::Crf(args) => crf::execute(args, &run),
+        Command::Eval(args) => eval::execute(args, &run),
+        #[cfg(feature = "train")]
+        Command::Train(part) => train::execute(part, &run),
+    }
 }

@@ -1,0 +1,3 @@
+//! Times `crf`.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Times `eval`.
+
+fn main() {}

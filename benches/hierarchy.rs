@@ -1,0 +1,3 @@
+//! Times `hierarchy`.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Times `kernels`.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Times `large`.
+
+fn main() {}

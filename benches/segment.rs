@@ -1,0 +1,3 @@
+//! Times `segment`.
+
+fn main() {}

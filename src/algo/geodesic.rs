@@ -1,0 +1,1 @@
+//! Shortest paths over a cost map.

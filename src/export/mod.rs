@@ -1,0 +1,1 @@
+//! Regions in the forms that other tools read.

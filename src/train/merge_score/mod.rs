@@ -1,0 +1,1 @@
+//! Fits the hierarchy's merge score.

@@ -1,0 +1,1 @@
+//! Fits a small classifier.

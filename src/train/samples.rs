@@ -1,0 +1,1 @@
+//! Images with their representations and ground truth.
