@@ -1,1 +1,74 @@
-//! Contour map files.
+//! Contour maps as 16-bit grey PNGs, named `STEM.ucm.png`.
+//!
+//! The map of an image of H×W pixels has (2H+1)×(2W+1) cells with values in 0..=1. Pixel `(y, x)` is the cell
+//! `(2y+1, 2x+1)`; the cells between pixels hold the level at which they join.
+
+use std::path::Path;
+
+use ndarray::{Array2, ArrayView2};
+
+use super::truth::decode;
+use super::write_labels_png;
+use crate::raster::require_within;
+use crate::{Error, Result, Size};
+
+const WHITE: f32 = u16::MAX as f32;
+
+/// Reads a contour map.
+///
+/// # Errors
+/// [`Error::File`] if the file is missing or damaged, or its size is not that of a contour map.
+pub fn read_ucm(path: impl AsRef<Path>) -> Result<Array2<f32>> {
+    let ucm = read_strengths(&path)?;
+    require_odd(ucm.view()).map_err(|cause| Error::file(path, cause))?;
+    Ok(ucm)
+}
+
+/// Reads a grey image, such as a soft edge map, with black as 0 and white as 1.
+///
+/// # Errors
+/// [`Error::File`] if the file is missing or damaged, or has colours other than greys.
+pub fn read_strengths(path: impl AsRef<Path>) -> Result<Array2<f32>> {
+    let image = decode(path.as_ref())?;
+    let shape = (image.height() as usize, image.width() as usize);
+    if image.color().has_color() && image.to_rgb16().pixels().any(|rgb| rgb.0 != [rgb[0]; 3]) {
+        return Err(Error::file(path, "is in colour, but boundary strengths must be grey"));
+    }
+    let strengths = image.into_luma16().iter().map(|&value| f32::from(value) / WHITE).collect();
+    Ok(Array2::from_shape_vec(shape, strengths).expect("one value for each pixel"))
+}
+
+/// Writes a contour map, rounded to 16 bits. No contour is rounded away to 0.
+///
+/// # Errors
+/// [`Error::Invalid`] for a wrong shape or a value outside 0..=1; [`Error::File`] if writing fails.
+pub fn write_ucm(path: &Path, ucm: ArrayView2<'_, f32>) -> Result<()> {
+    require_odd(ucm)?;
+    require_within("ucm", ucm, 0.0..=1.0)?;
+    write_labels_png(path, ucm.mapv(|value| ((value * WHITE + 0.5) as u32).max((value > 0.0).into())).view())
+}
+
+fn require_odd(ucm: ArrayView2<'_, f32>) -> Result<()> {
+    if ucm.shape().iter().all(|&side| side >= 3 && side % 2 == 1) {
+        return Ok(());
+    }
+    let size = Size::of(ucm.shape());
+    Err(Error::invalid("ucm", format!("is {size}, but must be (2W+1)×(2H+1) for an image of W×H")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_written_map_reads_back_with_its_faintest_contour() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.ucm.png");
+        let mut ucm = Array2::zeros((3, 7));
+        (ucm[[1, 2]], ucm[[1, 4]], ucm[[0, 0]]) = (0.2, 1e-9, 1.0);
+        write_ucm(&path, ucm.view()).unwrap();
+        ucm[[1, 4]] = 1.0 / WHITE;
+        assert_eq!(read_ucm(&path).unwrap(), ucm);
+        assert!(write_ucm(&path, Array2::zeros((4, 7)).view()).unwrap_err().to_string().contains("7×4"));
+    }
+}

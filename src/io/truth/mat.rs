@@ -1,0 +1,83 @@
+//! The few kinds of MATLAB variable that the benchmark's files hold.
+
+use std::path::Path;
+
+use matrw::{MatFile, MatVariable, MatlabType};
+use ndarray::{Array2, ShapeBuilder};
+
+use crate::{Error, LabelMap, Result};
+
+pub(crate) struct Mat<'a> {
+    path: &'a Path,
+    variables: MatFile,
+}
+
+impl<'a> Mat<'a> {
+    pub fn read(path: &'a Path) -> Result<Self> {
+        let bytes = std::fs::read(path).map_err(|cause| Error::file(path, cause))?;
+        // matrw panics on some damaged files.
+        match std::panic::catch_unwind(|| matrw::load_matfile_from_u8(&bytes)) {
+            Ok(Ok(variables)) => Ok(Self { path, variables }),
+            Ok(Err(matrw::MatrwError::MatFile73Error)) => {
+                Err(Error::file(path, "is a version 7.3 MAT file; save it with -v7"))
+            }
+            _ => Err(Error::file(path, "is damaged, or is not a MAT file")),
+        }
+    }
+
+    /// The error for a file without the variable or variables `wanted`.
+    pub fn lacks(&self, wanted: &str) -> Error {
+        let found: Vec<_> = self.variables.iter().map(|(name, _)| name).collect();
+        Error::file(self.path, format!("has no variable {wanted}; it holds {found:?}"))
+    }
+
+    /// The cells of the variable `name`: label matrices, or structures with one in the field `Segmentation`.
+    pub fn label_maps(&self, name: &str) -> Result<Option<Vec<LabelMap>>> {
+        let cells = match &self.variables[name] {
+            MatVariable::Null => return Ok(None),
+            MatVariable::CellArray(cells) => &cells.value[..],
+            MatVariable::StructureArray(structures) => &structures.value[..],
+            single => std::slice::from_ref(single),
+        };
+        let label_map = |(index, cell): (usize, &MatVariable)| {
+            let matrix = match cell {
+                MatVariable::Structure(fields) => fields.get("Segmentation"),
+                plain => Some(plain),
+            };
+            matrix.and_then(numbers).and_then(|values| labels(&values)).ok_or_else(|| {
+                let problem = "is not a matrix of whole-number labels, nor has one as `Segmentation`";
+                Error::file(self.path, format!("`{name}{{{}}}` {problem}", index + 1))
+            })
+        };
+        cells.iter().enumerate().map(label_map).collect::<Result<_>>().map(Some)
+    }
+}
+
+/// The values of a real matrix that is not empty.
+fn numbers(variable: &MatVariable) -> Option<Array2<f64>> {
+    let MatVariable::NumericArray(array) = variable else { return None };
+    let (&[rows @ (1..), columns @ (1..)], None) = (&array.dim[..], &array.value_cmp) else { return None };
+    macro_rules! widened {
+        ($($kind:ident)*) => {
+            match &array.value {
+                $(MatlabType::$kind(values) => values.iter().map(|&value| value as f64).collect(),)*
+                MatlabType::F64(values) => values.clone(),
+                MatlabType::BOOL(values) => values.iter().map(|&value| f64::from(value)).collect(),
+                MatlabType::UTF8(_) | MatlabType::UTF16(_) => return None,
+            }
+        };
+    }
+    Array2::from_shape_vec((rows, columns).f(), widened!(U8 I8 U16 I16 U32 I32 U64 I64 F32)).ok()
+}
+
+fn labels(values: &Array2<f64>) -> Option<LabelMap> {
+    // Labels may be negative; the shift keeps them all clear of `LabelMap::NONE`.
+    let least = values.fold(f64::INFINITY, |least, &value| least.min(value));
+    let mut whole = true;
+    let labels = values.mapv(|value| {
+        let label = (value - least) as u32;
+        whole &= f64::from(label) == value - least && label != LabelMap::NONE;
+        label
+    });
+    whole.then(|| LabelMap::from_labels(labels.view()))
+}

@@ -1,0 +1,71 @@
+//! Human segmentations: reading them, and pairing them with images or results.
+
+pub(crate) mod mat;
+mod pairs;
+
+use std::path::Path;
+
+use image::DynamicImage;
+use ndarray::Array2;
+
+pub use pairs::{Pair, Unpaired, pair_files, pair_images};
+
+use super::list_files;
+use crate::{Error, LabelMap, Result};
+
+/// Reads the human segmentations of one image: a map for each annotator, at least one, all of one size.
+///
+/// `path` is a BSDS500 MAT file, a label PNG (see [`read_labels_png`]), or a folder with one PNG for each
+/// annotator.
+///
+/// # Errors
+/// [`Error::File`] if a file is missing or damaged, holds no segmentation, or the sizes differ.
+pub fn read_truth(path: impl AsRef<Path>) -> Result<Vec<LabelMap>> {
+    let path = path.as_ref();
+    let maps = if path.is_dir() {
+        let files = list_files(path)?;
+        files.iter().filter(|file| has_extension(file, "png")).map(read_labels_png).collect::<Result<_>>()?
+    } else if has_extension(path, "mat") {
+        let file = mat::Mat::read(path)?;
+        file.label_maps("groundTruth")?.ok_or_else(|| file.lacks("`groundTruth`"))?
+    } else {
+        vec![read_labels_png(path)?]
+    };
+    let size = maps.first().ok_or_else(|| Error::file(path, "holds no segmentation"))?.size();
+    match maps.iter().find(|map| map.size() != size) {
+        Some(other) => {
+            Err(Error::file(path, format!("holds segmentations of {size} and of {}", other.size())))
+        }
+        None => Ok(maps),
+    }
+}
+
+/// Reads a grey, palette or colour PNG in which each distinct value is one region.
+///
+/// # Errors
+/// [`Error::File`] if it is missing, damaged or no image.
+pub fn read_labels_png(path: impl AsRef<Path>) -> Result<LabelMap> {
+    let image = decode(path.as_ref())?;
+    let pixel_bytes = usize::from(image.color().bytes_per_pixel());
+    let mut numbers = std::collections::HashMap::new();
+    let mut last = (&[][..], 0);
+    let labels = image.as_bytes().chunks_exact(pixel_bytes).map(|pixel| {
+        if pixel != last.0 {
+            let next = numbers.len() as u32;
+            last = (pixel, *numbers.entry(pixel).or_insert(next));
+        }
+        last.1
+    });
+    let labels = Array2::from_shape_vec((image.height() as usize, image.width() as usize), labels.collect());
+    Ok(LabelMap::from_dense(labels.expect("one label for each pixel"), numbers.len()))
+}
+
+/// Decodes an image as it is stored: values in their own depth, and no turning by EXIF.
+pub(super) fn decode(path: &Path) -> Result<DynamicImage> {
+    let decode = || image::ImageReader::open(path)?.with_guessed_format()?.decode();
+    decode().map_err(|cause| Error::file(path, cause))
+}
+
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
