@@ -1,3 +1,28 @@
-//! SIMD building blocks of the networks, on plain slices.
+//! SIMD building blocks of the networks, on plain slices with channels last.
+//!
+//! Each returns a new vector, and gives the same bits for any thread count. Callers check shapes: a slice that
+//! does not match its shape is a bug, and panics.
+#![cfg_attr(not(all(feature = "nn", feature = "train")), allow(dead_code, unused_imports))]
 
+mod activation;
+mod attention;
+mod buffer;
+mod channels;
+mod conv;
+mod depthwise;
+mod lanes;
+mod matmul;
+mod resample;
+mod shape;
 pub(crate) mod simd;
+#[cfg(test)]
+mod testing;
+
+pub(crate) use activation::{Activation, activate, activation_gradient, sigmoid, softplus};
+pub(crate) use attention::attention;
+pub(crate) use buffer::recycle;
+pub(crate) use channels::{channel_sums, layer_norm, scale_channels};
+pub(crate) use conv::{PackedConv, conv, conv_input_gradient, conv_weight_gradient};
+pub(crate) use depthwise::{depthwise, depthwise_input_gradient, depthwise_weight_gradient};
+pub(crate) use resample::{Resampling, resample, resample_gradient};
+pub(crate) use shape::{Shape, Window};

@@ -1,0 +1,118 @@
+//! Scaled dot-product attention, a block of queries at a time.
+
+use pulp::Simd;
+
+use super::buffer::{Aligned, fill, share};
+use super::lanes::for_lanes;
+use super::matmul::{Gathered, Offsets, Onto, Packed, TILE_ROWS, multiply};
+use super::simd::{dispatch, exp};
+use crate::Threads;
+
+/// The most queries whose scores are held at once.
+const BLOCK: usize = 64;
+
+/// `softmax(q kᵀ / √head_size) v` for each head, as `[batch, tokens, heads, head_size]`.
+///
+/// `qkv` is `[batch, tokens, 3, heads, head_size]`.
+pub(crate) fn attention(
+    qkv: &[f32],
+    batch: usize,
+    tokens: usize,
+    heads: usize,
+    head_size: usize,
+    threads: &Threads,
+) -> Vec<f32> {
+    let (channels, stride) = (heads * head_size, 3 * heads * head_size);
+    assert_eq!(qkv.len(), batch * tokens * stride);
+    let scale = (head_size as f32).sqrt().recip();
+    let packed = threads.map(0..batch * heads, |index| {
+        let head = &qkv[index / heads * tokens * stride + index % heads * head_size..];
+        let keys = Packed::from_fn(head_size, tokens, |k, token| head[token * stride + channels + k] * scale);
+        (keys, Packed::new(&head[2 * channels..], tokens, head_size, stride))
+    });
+    let (features, all_tokens) = (Offsets::strided(head_size, 1), Offsets::strided(tokens, 1));
+    let padded = tokens.next_multiple_of(16);
+    let per_job = share((batch * tokens).div_ceil(TILE_ROWS), BLOCK / TILE_ROWS, threads) * TILE_ROWS;
+    fill(batch * tokens, channels, per_job, threads, &|job, out| {
+        let scores = &mut Aligned::zeros(job.len() * padded)[..];
+        for image in job.start / tokens..job.end.div_ceil(tokens) {
+            let queries = job.start.max(image * tokens)..job.end.min((image + 1) * tokens);
+            let (query_rows, score_rows) =
+                (Offsets::strided(queries.len(), stride), Offsets::strided(queries.len(), padded));
+            for (head, (keys, values)) in packed[image * heads..][..heads].iter().enumerate() {
+                let q = &qkv[queries.start * stride + head * head_size..];
+                multiply(
+                    Gathered { values: q, rows: &query_rows, columns: &features },
+                    keys,
+                    Onto::Zero,
+                    scores,
+                    padded,
+                );
+                let mut totals = [0.0; BLOCK];
+                dispatch!(|simd| for (row, total) in
+                    scores.chunks_exact_mut(padded).zip(&mut totals[..queries.len()])
+                {
+                    *total = exponentiate(simd, &mut row[..tokens]);
+                });
+                let out = &mut out[(queries.start - job.start) * channels + head * head_size..];
+                multiply(
+                    Gathered { values: scores, rows: &score_rows, columns: &all_tokens },
+                    values,
+                    Onto::Zero,
+                    out,
+                    channels,
+                );
+                for (row, total) in out.chunks_mut(channels).zip(&totals[..queries.len()]) {
+                    let scale = total.recip();
+                    row[..head_size].iter_mut().for_each(|value| *value *= scale);
+                }
+            }
+        }
+    })
+}
+
+/// Replaces each score by `e^(score - highest)`, and returns their sum.
+#[inline(always)]
+fn exponentiate<S: Simd>(simd: S, scores: &mut [f32]) -> f32 {
+    let (mut highest, mut total) = (simd.splat_f32s(f32::NEG_INFINITY), simd.splat_f32s(0.0));
+    for_lanes!(lanes in simd, scores.len() => {
+        highest = simd.max_f32s(highest, lanes.or(lanes.load(scores), f32::NEG_INFINITY));
+    });
+    let highest = simd.splat_f32s(simd.reduce_max_f32s(highest));
+    for_lanes!(lanes in simd, scores.len() => {
+        let weight = lanes.or(exp(simd, simd.sub_f32s(lanes.load(scores), highest)), 0.0);
+        lanes.store(scores, weight);
+        total = simd.add_f32s(total, weight);
+    });
+    simd.reduce_sum_f32s(total)
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array, ArrayView2, Axis, s};
+
+    use super::super::testing::*;
+    use super::*;
+
+    #[test]
+    fn attention_matches_its_definition() {
+        for case @ (batch, tokens, heads, size) in
+            [(1, 1, 1, 1), (3, 7, 2, 5), (2, 83, 3, 64), (1, 150, 1, 24)]
+        {
+            let qkv: Vec<f32> = noise(batch * tokens * 3 * heads * size, 1).iter().map(|x| 3.0 * x).collect();
+            let exact =
+                Array::from_shape_vec((batch, tokens, 3, heads, size), qkv.clone()).unwrap().mapv(f64::from);
+            let mut expected = Array::zeros((batch, tokens, heads, size));
+            for (image, head) in ndarray::indices((batch, heads)) {
+                let [q, k, v]: [ArrayView2<f64>; 3] =
+                    [0, 1, 2].map(|part| exact.slice(s![image, .., part, head, ..]));
+                let weights = (q.dot(&k.t()) / (size as f64).sqrt()).exp();
+                let totals = weights.sum_axis(Axis(1)).insert_axis(Axis(1));
+                expected.slice_mut(s![image, .., head, ..]).assign(&(weights.dot(&v) / totals));
+            }
+            check(expected.as_slice().unwrap(), case, |threads| {
+                attention(&qkv, batch, tokens, heads, size, threads)
+            });
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Output buffers: filled in parallel, and reused so that the system need not map their pages again.
+#![allow(unsafe_code, reason = "each job clears its own part of a buffer, while that part is in its cache")]
+
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Mutex;
+
+use crate::Threads;
+
+/// Values that one job should touch, so that they stay in a core's own cache.
+pub(super) const JOB_VALUES: usize = 1 << 15;
+/// The allocator is quick for fewer values than this.
+const SMALL: usize = 1 << 12;
+/// The most values kept for reuse: 64 MB.
+const KEPT_VALUES: usize = 1 << 24;
+
+/// Empty vectors, the most recently used last. It is only ever tried, never waited for, so a forked child cannot hang.
+static SPARE: Mutex<Vec<Vec<f32>>> = Mutex::new(Vec::new());
+
+/// Offers the memory of a vector that is no longer needed to later kernels.
+pub(crate) fn recycle(mut values: Vec<f32>) {
+    if (SMALL..=KEPT_VALUES).contains(&values.capacity())
+        && let Ok(mut spare) = SPARE.try_lock()
+    {
+        values.clear();
+        spare.push(values);
+        let mut kept: usize = spare.iter().map(Vec::capacity).sum();
+        while kept > KEPT_VALUES {
+            kept -= spare.remove(0).capacity();
+        }
+    }
+}
+
+/// An empty vector with room for `len` values.
+fn with_capacity(len: usize) -> Vec<f32> {
+    if len >= SMALL
+        && let Ok(mut spare) = SPARE.try_lock()
+    {
+        let fitting =
+            (0..spare.len()).rev().filter(|&index| (len..8 * len).contains(&spare[index].capacity()));
+        if let Some(tightest) = fitting.min_by_key(|&index| spare[index].capacity()) {
+            return spare.remove(tightest);
+        }
+    }
+    Vec::with_capacity(len)
+}
+
+/// How many of `items` a job takes, so that none takes more than `most` and all threads get the same number of jobs.
+pub(super) fn share(items: usize, most: usize, threads: &Threads) -> usize {
+    let jobs = items.div_ceil(most.max(1)).next_multiple_of(threads.count());
+    items.div_ceil(jobs.max(1)).max(1)
+}
+
+/// Builds `items` runs of `item_len` values. Each call of `work` gets up to `per_job` items, and their values as zeros.
+pub(super) fn fill(
+    items: usize,
+    item_len: usize,
+    per_job: usize,
+    threads: &Threads,
+    work: &(dyn Fn(Range<usize>, &mut [f32]) + Sync),
+) -> Vec<f32> {
+    let len = items * item_len;
+    let mut values = with_capacity(len);
+    let job = |(index, part): (usize, &mut [MaybeUninit<f32>])| {
+        part.fill(MaybeUninit::new(0.0));
+        // SAFETY: the line above initialised the part.
+        work(index * per_job..items.min((index + 1) * per_job), unsafe { part.assume_init_mut() });
+    };
+    let parts = values.spare_capacity_mut()[..len].chunks_mut(per_job * item_len).enumerate();
+    if items <= per_job {
+        parts.for_each(job);
+    } else {
+        threads.for_each(parts, job);
+    }
+    // SAFETY: the parts cover `len` values, and every job has run.
+    unsafe { values.set_len(len) };
+    values
+}
+
+/// [`fill`], for work that is light next to the cost of moving its values.
+pub(super) fn fill_light(
+    items: usize,
+    item_len: usize,
+    threads: &Threads,
+    work: &(dyn Fn(Range<usize>, &mut [f32]) + Sync),
+) -> Vec<f32> {
+    let per_job =
+        if items * item_len < SMALL { items.max(1) } else { share(items, JOB_VALUES / item_len, threads) };
+    fill(items, item_len, per_job, threads, work)
+}
+
+/// Adds up `len` values over `items`, which `work` adds to the sums it is given. The items are grouped by `least`
+/// and their number alone, so that rounding does not depend on the threads.
+pub(super) fn sum_over(
+    items: usize,
+    least: usize,
+    len: usize,
+    threads: &Threads,
+    work: &(dyn Fn(Range<usize>, &mut [f32]) + Sync),
+) -> Vec<f32> {
+    let groups = 1 << (items / least.max(1)).clamp(1, 16).ilog2();
+    let partial = fill(groups, len, 1, threads, &|group, sums| {
+        work(group.start * items / groups..group.end * items / groups, sums);
+    });
+    let total = fill_light(len, 1, threads, &|range, total| {
+        for sums in partial.chunks_exact(len) {
+            total.iter_mut().zip(&sums[range.clone()]).for_each(|(total, sum)| *total += sum);
+        }
+    });
+    recycle(partial);
+    total
+}
+
+/// Consecutive pieces of `range`, each of `most` items but for the last.
+pub(super) fn pieces(range: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
+    let (end, most) = (range.end, most.max(1));
+    range.step_by(most).map(move |start| start..end.min(start + most))
+}
+
+/// Values that start on a cache line, where vectors load twice as fast.
+pub(super) struct Aligned {
+    values: Vec<f32>,
+    start: usize,
+}
+
+impl Aligned {
+    pub(super) fn zeros(len: usize) -> Self {
+        const LINE: usize = 64;
+        let mut values = Vec::<f32>::with_capacity(len + LINE / size_of::<f32>());
+        let start = values.as_ptr().addr().wrapping_neg() % LINE / size_of::<f32>();
+        values.resize(start + len, 0.0);
+        Self { values, start }
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f32];
+
+    #[inline]
+    fn deref(&self) -> &[f32] {
+        &self.values[self.start..]
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.values[self.start..]
+    }
+}

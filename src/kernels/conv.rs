@@ -1,0 +1,218 @@
+//! Dense convolutions and linear layers, with their gradients.
+//!
+//! Weights are a `[size * size * inputs + 1, outputs]` matrix. Its rows run over `(y, x, input)`, then the bias.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::buffer::{JOB_VALUES, fill, pieces, share, sum_over};
+use super::channels::{Strided, add_column_sums};
+use super::matmul::{Gathered, Offsets, Onto, Packed, TILE_ROWS, multiply};
+use super::simd::dispatch;
+use super::{Activation, Shape, Window};
+use crate::Threads;
+
+/// A convolution's weights, laid out for this CPU.
+pub(crate) struct PackedConv {
+    window: Window,
+    inputs: usize,
+    weights: Packed,
+    bias: Vec<f32>,
+}
+
+impl PackedConv {
+    pub(crate) fn new(weights: &[f32], window: Window, inputs: usize, outputs: usize) -> Self {
+        let depth = window.taps() * inputs;
+        assert_eq!(weights.len(), (depth + 1) * outputs);
+        let bias = weights[depth * outputs..].to_vec();
+        Self { window, inputs, weights: Packed::new(weights, depth, outputs, outputs), bias }
+    }
+}
+
+/// `activation(conv(x) + bias + residual)`.
+pub(crate) fn conv(
+    x: &[f32],
+    shape: Shape,
+    packed: &PackedConv,
+    residual: Option<&[f32]>,
+    activation: Activation,
+    threads: &Threads,
+) -> Vec<f32> {
+    assert_eq!((x.len(), shape.channels), (shape.len(), packed.inputs));
+    let (patches, outputs) = (Patches::new(x, shape, packed.window), packed.bias.len());
+    let pixels = packed.window.output(shape, outputs).pixels();
+    fill(pixels, outputs, patches.pixels_per_job(outputs, threads), threads, &|pixels, out| {
+        let residual = residual.map(|residual| &residual[pixels.start * outputs..pixels.end * outputs]);
+        patches.with(pixels, |left| multiply(left, &packed.weights, Onto::Bias(&packed.bias), out, outputs));
+        activation.finish(out, residual);
+    })
+}
+
+/// The gradient of [`conv`]'s input, given that of its result before the activation.
+pub(crate) fn conv_input_gradient(
+    dy: &[f32],
+    input_shape: Shape,
+    weights: &[f32],
+    window: Window,
+    outputs: usize,
+    threads: &Threads,
+) -> Vec<f32> {
+    let inputs = input_shape.channels;
+    let mut mirrored = Vec::with_capacity((window.taps() * outputs + 1) * inputs);
+    for tap in weights.chunks_exact(inputs * outputs).take(window.taps()).rev() {
+        for output in 0..outputs {
+            mirrored.extend(tap.chunks_exact(outputs).map(|row| row[output]));
+        }
+    }
+    mirrored.resize(mirrored.len() + inputs, 0.0);
+    let packed = PackedConv::new(&mirrored, Window { stride: 1, ..window }, outputs, inputs);
+    let shape = Shape { channels: outputs, ..input_shape };
+    conv(&window.spread(dy, shape), shape, &packed, None, Activation::Identity, threads)
+}
+
+/// The gradient of [`conv`]'s weights and bias, given that of its result before the activation.
+pub(crate) fn conv_weight_gradient(
+    x: &[f32],
+    input_shape: Shape,
+    dy: &[f32],
+    window: Window,
+    outputs: usize,
+    threads: &Threads,
+) -> Vec<f32> {
+    /// Enough to hide the loading and storing of the sums.
+    const PIXELS: usize = 192;
+    assert_eq!((x.len(), dy.len()), (input_shape.len(), window.output(input_shape, outputs).len()));
+    let (patches, len) =
+        (Patches::new(x, input_shape, window), window.taps() * input_shape.channels * outputs);
+    let (unit, units) = (patches.unit(), PIXELS.div_ceil(patches.unit()));
+    sum_over(dy.len() / outputs / unit, units, len + outputs, threads, &|group, sums| {
+        let (weights, bias) = sums.split_at_mut(len);
+        for pixels in pieces(group.start * unit..group.end * unit, units * unit) {
+            let (dy, count) = (&dy[pixels.start * outputs..pixels.end * outputs], pixels.len());
+            let right = Packed::new(dy, count, outputs, outputs);
+            patches.with(pixels, |left| multiply(left.transposed(), &right, Onto::Output, weights, outputs));
+            dispatch!(|simd| add_column_sums(simd, Strided(dy, outputs), None, count, bias));
+        }
+    })
+}
+
+/// An input seen as a matrix, with a row for each output pixel and a column for each value in its window.
+struct Patches<'a> {
+    x: &'a [f32],
+    shape: Shape,
+    window: Window,
+    /// The length of a row with its zero padding.
+    padded_len: usize,
+    columns: Offsets,
+}
+
+impl<'a> Patches<'a> {
+    fn new(x: &'a [f32], shape: Shape, window: Window) -> Self {
+        let padded_len = (shape.width + window.size - 1) * shape.channels;
+        let run = window.size * shape.channels;
+        let columns = (0..window.size).flat_map(|y| y * padded_len..y * padded_len + run).collect();
+        Self { x, shape, window, padded_len, columns }
+    }
+
+    fn is_pointwise(&self) -> bool {
+        self.window == Window { size: 1, stride: 1 }
+    }
+
+    /// The number of pixels whose multiples [`Self::with`] takes: one, or a whole row.
+    fn unit(&self) -> usize {
+        if self.is_pointwise() { 1 } else { self.shape.width.div_ceil(self.window.stride) }
+    }
+
+    fn pixels_per_job(&self, outputs: usize, threads: &Threads) -> usize {
+        // Each job reads all the weights, from a slower cache; these many pixels repay that.
+        const LEAST: usize = 64;
+        let unit = if self.is_pointwise() { TILE_ROWS } else { self.unit() };
+        let most = (2 * JOB_VALUES / (self.shape.channels + outputs)).max(LEAST).div_ceil(unit);
+        let units = self.window.output(self.shape, outputs).pixels().div_ceil(unit);
+        share(units, most.max(self.window.size), threads) * unit
+    }
+
+    /// Lends `work` the rows of these output pixels.
+    fn with(&self, pixels: Range<usize>, work: impl FnOnce(Gathered<'_>)) {
+        let channels = self.shape.channels;
+        let (values, rows) = if self.is_pointwise() {
+            (Cow::from(&self.x[pixels.start * channels..]), Offsets::strided(pixels.len(), channels))
+        } else {
+            let (width, step) = (self.unit(), self.window.stride * channels);
+            let (band, tops) = self.padded_band(pixels.start / width..pixels.end / width);
+            (band.into(), tops.into_iter().flat_map(|top| (0..width).map(move |x| top + x * step)).collect())
+        };
+        work(Gathered { values: &values, rows: &rows, columns: &self.columns });
+    }
+
+    /// The padded input rows under these output rows, and where the windows of each output row start in them.
+    fn padded_band(&self, rows: Range<usize>) -> (Vec<f32>, Vec<usize>) {
+        let (Window { size, stride }, height) = (self.window, self.shape.height.div_ceil(self.window.stride));
+        let mut band = Vec::with_capacity((rows.len() * stride + size) * self.padded_len);
+        let mut tops = Vec::with_capacity(rows.len());
+        for row in rows {
+            let shared = if band.is_empty() || row % height == 0 { 0 } else { size.saturating_sub(stride) };
+            for source in self.window.rows(self.shape, row).skip(shared) {
+                let start = band.len();
+                if let Some(source) = source {
+                    band.resize(start + size / 2 * self.shape.channels, 0.0);
+                    band.extend_from_slice(self.shape.row(self.x, source));
+                }
+                band.resize(start + self.padded_len, 0.0);
+            }
+            tops.push(band.len() - size * self.padded_len);
+        }
+        (band, tops)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+    use super::*;
+
+    fn cases() -> impl Iterator<Item = (Shape, Window, usize)> {
+        let cases = shapes().flat_map(|shape| windows().map(move |window| (shape, window)));
+        cases
+            .zip([1, 8, 17, 40, 64, 3, 100].into_iter().cycle())
+            .map(|((shape, window), outputs)| (shape, window, outputs))
+    }
+
+    #[test]
+    fn conv_matches_its_definition() {
+        for ((shape, window, outputs), &activation) in cases().zip(ACTIVATIONS.iter().cycle()) {
+            let (x, weights) = (noise(shape.len(), 1), dense_weights(window, shape.channels, outputs));
+            let sums = naive_conv(&x, shape, &weights, window, outputs);
+            let residual = noise(sums.len(), 3);
+            for residual in [None, Some(&residual[..])] {
+                let expected = (0..sums.len())
+                    .map(|i| naive_activation(activation, sums[i] + residual.map_or(0.0, |r| r[i].into())));
+                check(&expected.collect::<Vec<_>>(), (shape, window, outputs), |threads| {
+                    conv(
+                        &x,
+                        shape,
+                        &PackedConv::new(&weights, window, shape.channels, outputs),
+                        residual,
+                        activation,
+                        threads,
+                    )
+                });
+            }
+        }
+    }
+
+    #[test]
+    fn gradients_match_their_definitions() {
+        for case @ (shape, window, outputs) in cases() {
+            let (x, weights) = (noise(shape.len(), 1), dense_weights(window, shape.channels, outputs));
+            let dy = noise(window.output(shape, outputs).len(), 3);
+            let (mut dx, mut dw) = (vec![0.0; x.len()], vec![0.0; weights.len()]);
+            for_each_dense_term(shape, window, outputs, |y, input, weight| {
+                dw[weight] += f64::from(dy[y] * input.map_or(1.0, |input| x[input]));
+                input.inspect(|&input| dx[input] += f64::from(dy[y] * weights[weight]));
+            });
+            check(&dx, case, |threads| conv_input_gradient(&dy, shape, &weights, window, outputs, threads));
+            check(&dw, case, |threads| conv_weight_gradient(&x, shape, &dy, window, outputs, threads));
+        }
+    }
+}

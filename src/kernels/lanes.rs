@@ -1,0 +1,117 @@
+//! Moves vectors to and from slices whose length need not be a multiple of the vector's.
+#![allow(unsafe_code, reason = "pulp's safe partial loads are indirect calls, which spill every register")]
+
+use pulp::{MemMask, Simd};
+
+/// The positions in a slice that one vector covers: as many as it has lanes, or fewer at the slice's end.
+#[derive(Clone, Copy)]
+pub(super) struct Lanes<S> {
+    simd: S,
+    pub(super) start: usize,
+    count: usize,
+}
+
+impl<S: Simd> Lanes<S> {
+    /// Up to `count` positions from `start` on.
+    #[inline(always)]
+    pub(super) fn new(simd: S, start: usize, count: usize) -> Self {
+        Self { simd, start, count: count.min(S::F32_LANES) }
+    }
+
+    /// The same lanes, `offset` positions further on.
+    #[inline(always)]
+    pub(super) fn at(self, offset: usize) -> Self {
+        Self { start: self.start + offset, ..self }
+    }
+
+    /// The position after the last one covered.
+    #[inline(always)]
+    pub(super) fn end(self) -> usize {
+        self.start + self.count
+    }
+
+    #[inline(always)]
+    fn mask(self) -> MemMask<S::m32s> {
+        // Rebuilding the mask drops pulp's function pointers, and leaves plain masked moves.
+        MemMask::new(self.simd.mask_between_m32s(0, self.count as u32).mask())
+    }
+
+    /// `vector` in the covered lanes, and `filler` in the others.
+    #[inline(always)]
+    pub(super) fn or(self, vector: S::f32s, filler: f32) -> S::f32s {
+        if self.count == S::F32_LANES {
+            return vector;
+        }
+        self.simd.select_f32s(self.mask().mask(), vector, self.simd.splat_f32s(filler))
+    }
+
+    /// Reads the covered values; the other lanes are zero.
+    #[inline(always)]
+    pub(super) fn load(self, values: &[f32]) -> S::f32s {
+        // SAFETY: the slicing checks the covered positions.
+        unsafe { self.read(values[self.start..self.end()].as_ptr()) }
+    }
+
+    /// Overwrites the covered values.
+    #[inline(always)]
+    pub(super) fn store(self, values: &mut [f32], vector: S::f32s) {
+        // SAFETY: the slicing checks the covered positions.
+        unsafe { self.write(values[self.start..self.end()].as_mut_ptr(), vector) }
+    }
+
+    /// Adds to the covered values.
+    #[inline(always)]
+    pub(super) fn add(self, values: &mut [f32], vector: S::f32s) {
+        self.store(values, self.simd.add_f32s(self.load(values), vector));
+    }
+
+    /// # Safety
+    /// As many values as are covered must be readable at `first`.
+    #[inline(always)]
+    pub(super) unsafe fn read(self, first: *const f32) -> S::f32s {
+        // SAFETY: both branches touch `count` values, which the caller vouches for.
+        unsafe {
+            if self.count == S::F32_LANES {
+                first.cast::<S::f32s>().read_unaligned()
+            } else {
+                self.simd.mask_load_ptr_f32s(self.mask(), first)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As many values as are covered must be writable at `first`.
+    #[inline(always)]
+    pub(super) unsafe fn write(self, first: *mut f32, vector: S::f32s) {
+        // SAFETY: both branches touch `count` values, which the caller vouches for.
+        unsafe {
+            if self.count == S::F32_LANES {
+                first.cast::<S::f32s>().write_unaligned(vector);
+            } else {
+                self.simd.mask_store_ptr_f32s(self.mask(), first, vector);
+            }
+        }
+    }
+}
+
+/// Runs a block for the [`Lanes`] that tile `0..len`. Whole vectors get their own copy of it, free of masks.
+macro_rules! for_lanes {
+    ($lanes:ident in $simd:ident, $len:expr => $body:block) => {{
+        let (len, width) = ($len, $crate::kernels::lanes::width($simd));
+        for index in 0..len / width {
+            let $lanes = $crate::kernels::lanes::Lanes::new($simd, index * width, width);
+            $body
+        }
+        if len % width > 0 {
+            let $lanes = $crate::kernels::lanes::Lanes::new($simd, len - len % width, len % width);
+            $body
+        }
+    }};
+}
+pub(super) use for_lanes;
+
+/// The number of values in a vector.
+#[inline(always)]
+pub(super) fn width<S: Simd>(_: S) -> usize {
+    S::F32_LANES
+}
