@@ -28,9 +28,18 @@ mod evaluator;
 mod matching;
 mod objects_parts;
 mod overlap;
+#[cfg(feature = "io")]
+mod plot;
 mod protocol;
 mod region;
+#[cfg(feature = "io")]
+mod report;
+#[cfg(feature = "io")]
+mod results;
 mod summary;
+mod suppress;
+#[cfg(feature = "io")]
+mod table;
 mod thinning;
 mod truth;
 
@@ -40,4 +49,7 @@ pub use evaluator::{Evaluator, ImageCounts};
 pub use protocol::{Measures, Protocol, even_thresholds};
 pub use region::RegionScores;
 pub use summary::{Row, Score, Summary};
+pub use suppress::suppress_non_maxima;
 pub use truth::Truth;
+#[cfg(feature = "io")]
+pub use {plot::{Curve, plot_svg}, report::Report, results::{ResultKind, ResultOptions, blame}, table::TableFormat};

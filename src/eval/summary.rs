@@ -95,6 +95,11 @@ impl Summary {
             rows,
         })
     }
+
+    /// F_b, F_op, covering, PRI and VI, in that order.
+    pub fn scores(&self) -> [Option<Score>; 5] {
+        [self.fb, self.fop, self.covering, self.pri, self.vi]
+    }
 }
 
 impl Score {

@@ -40,6 +40,20 @@ impl Truth {
         Ok(Self::prepare(size, annotations, &maps))
     }
 
+    /// Reads and prepares what [`read_truth`](crate::io::truth::read_truth) reads. Like the benchmark, it takes
+    /// a MAT file's own `Boundaries` where it has them.
+    ///
+    /// # Errors
+    /// [`Error::File`] if it is missing or damaged.
+    #[cfg(feature = "io")]
+    pub fn read(path: impl AsRef<std::path::Path>) -> Result<Self> {
+        let truth = match crate::io::truth::read_annotations(path.as_ref())? {
+            (maps, Some(boundaries)) => Self::with_boundaries(&maps, &boundaries),
+            (maps, None) => Self::new(maps),
+        };
+        truth.map_err(|cause| Error::file(path, cause))
+    }
+
     fn prepare(size: Size, annotations: &[LabelMap], boundaries: &[Bitmap]) -> Self {
         Self { size, regions: HumanRegions::new(annotations), boundaries: HumanBoundaries::new(boundaries) }
     }

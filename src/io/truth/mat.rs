@@ -25,31 +25,54 @@ impl<'a> Mat<'a> {
         }
     }
 
+    pub fn names(&self) -> Vec<&str> {
+        self.variables.iter().map(|(name, _)| name.as_str()).collect()
+    }
+
     /// The error for a file without the variable or variables `wanted`.
     pub fn lacks(&self, wanted: &str) -> Error {
-        let found: Vec<_> = self.variables.iter().map(|(name, _)| name).collect();
-        Error::file(self.path, format!("has no variable {wanted}; it holds {found:?}"))
+        Error::file(self.path, format!("must hold {wanted}, but its variables are {:?}", self.names()))
+    }
+
+    /// The variable `name` as a matrix.
+    pub fn strengths(&self, name: &str) -> Result<Array2<f32>> {
+        let values = numbers(&self.variables[name])
+            .ok_or_else(|| Error::file(self.path, format!("`{name}` is not a full matrix of real numbers")))?;
+        Ok(values.mapv(|value| value as f32).as_standard_layout().into_owned())
     }
 
     /// The cells of the variable `name`: label matrices, or structures with one in the field `Segmentation`.
-    pub fn label_maps(&self, name: &str) -> Result<Option<Vec<LabelMap>>> {
-        let cells = match &self.variables[name] {
-            MatVariable::Null => return Ok(None),
-            MatVariable::CellArray(cells) => &cells.value[..],
-            MatVariable::StructureArray(structures) => &structures.value[..],
-            single => std::slice::from_ref(single),
-        };
+    pub fn label_maps(&self, name: &str) -> Result<Vec<LabelMap>> {
         let label_map = |(index, cell): (usize, &MatVariable)| {
-            let matrix = match cell {
-                MatVariable::Structure(fields) => fields.get("Segmentation"),
-                plain => Some(plain),
-            };
-            matrix.and_then(numbers).and_then(|values| labels(&values)).ok_or_else(|| {
+            let values = numbers(field(cell, "Segmentation").unwrap_or(cell));
+            values.and_then(|values| labels(&values)).ok_or_else(|| {
                 let problem = "is not a matrix of whole-number labels, nor has one as `Segmentation`";
                 Error::file(self.path, format!("`{name}{{{}}}` {problem}", index + 1))
             })
         };
-        cells.iter().enumerate().map(label_map).collect::<Result<_>>().map(Some)
+        self.cells(name)?.iter().enumerate().map(label_map).collect()
+    }
+
+    /// The field `Boundaries` of each cell of the variable `name`, if all have one.
+    pub fn boundaries(&self, name: &str) -> Result<Option<Vec<Array2<bool>>>> {
+        let mask = |cell| Some(numbers(field(cell, "Boundaries")?)?.mapv(|value| value != 0.0));
+        Ok(self.cells(name)?.iter().map(mask).collect())
+    }
+
+    fn cells(&self, name: &str) -> Result<&[MatVariable]> {
+        match &self.variables[name] {
+            MatVariable::Null => Err(self.lacks(&format!("`{name}`"))),
+            MatVariable::CellArray(cells) => Ok(&cells.value),
+            MatVariable::StructureArray(structures) => Ok(&structures.value),
+            single => Ok(std::slice::from_ref(single)),
+        }
+    }
+}
+
+fn field<'a>(variable: &'a MatVariable, name: &str) -> Option<&'a MatVariable> {
+    match variable {
+        MatVariable::Structure(fields) => fields.get(name),
+        _ => None,
     }
 }
 

@@ -21,13 +21,21 @@ use crate::{Error, LabelMap, Result};
 /// # Errors
 /// [`Error::File`] if a file is missing or damaged, holds no segmentation, or the sizes differ.
 pub fn read_truth(path: impl AsRef<Path>) -> Result<Vec<LabelMap>> {
-    let path = path.as_ref();
+    Ok(read_annotations(path.as_ref())?.0)
+}
+
+/// Each annotator's regions, and their boundaries if the file stores those too.
+type Annotations = (Vec<LabelMap>, Option<Vec<Array2<bool>>>);
+
+pub(crate) fn read_annotations(path: &Path) -> Result<Annotations> {
+    let mut boundaries = None;
     let maps = if path.is_dir() {
         let files = list_files(path)?;
         files.iter().filter(|file| has_extension(file, "png")).map(read_labels_png).collect::<Result<_>>()?
     } else if has_extension(path, "mat") {
         let file = mat::Mat::read(path)?;
-        file.label_maps("groundTruth")?.ok_or_else(|| file.lacks("`groundTruth`"))?
+        boundaries = file.boundaries("groundTruth")?;
+        file.label_maps("groundTruth")?
     } else {
         vec![read_labels_png(path)?]
     };
@@ -36,7 +44,7 @@ pub fn read_truth(path: impl AsRef<Path>) -> Result<Vec<LabelMap>> {
         Some(other) => {
             Err(Error::file(path, format!("holds segmentations of {size} and of {}", other.size())))
         }
-        None => Ok(maps),
+        None => Ok((maps, boundaries)),
     }
 }
 

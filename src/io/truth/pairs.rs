@@ -16,7 +16,7 @@ pub struct Pair {
     pub truth: PathBuf,
 }
 
-/// What to do about ground truth that has no image or result.
+/// What to do about a file that lacks its partner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unpaired {
     /// Fail, naming it.
@@ -56,8 +56,11 @@ pub fn pair_files(
             None => orphans.push(file),
         }
     }
+    if unpaired == Unpaired::Skip && !pairs.is_empty() {
+        return Ok(pairs);
+    }
     let mut problems = Vec::new();
-    if !truths.is_empty() && (unpaired == Unpaired::Refuse || pairs.is_empty()) {
+    if !truths.is_empty() {
         problems.push(format!("has nothing for the ground truth {}", names(truths.into_values().collect())));
     }
     if !orphans.is_empty() {
