@@ -52,4 +52,9 @@ pub use summary::{Row, Score, Summary};
 pub use suppress::suppress_non_maxima;
 pub use truth::Truth;
 #[cfg(feature = "io")]
-pub use {plot::{Curve, plot_svg}, report::Report, results::{ResultKind, ResultOptions, blame}, table::TableFormat};
+pub use {
+    plot::{Curve, plot_svg},
+    report::Report,
+    results::{ResultKind, ResultOptions, blame},
+    table::TableFormat,
+};

@@ -77,7 +77,11 @@ fn draw(
         let upper = lower.iter().rev().map(|&(recall, precision)| (precision, recall));
         chart.draw_series(LineSeries::new(lower.iter().copied().chain(upper), ISO_F.mix(0.45)))?;
         let (x, y) = chart.backend_coord(&lower[0]);
-        page.draw(&Text::new(format!("F {f}"), (x + 5, y - 5), ("sans-serif", 14).into_font().color(&ISO_F)))?;
+        page.draw(&Text::new(
+            format!("F {f}"),
+            (x + 5, y - 5),
+            ("sans-serif", 14).into_font().color(&ISO_F),
+        ))?;
     }
 
     let place = |point: &PrecisionRecall| (point.recall, point.precision);

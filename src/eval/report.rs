@@ -49,7 +49,8 @@ impl Report {
         let each = counts.chunks(1).map(|image| evaluator.summarize(image)).collect::<Result<Vec<_>>>()?;
         let &Protocol { tolerance, thinning, .. } = evaluator.protocol();
         let thresholds = counts[0].thresholds.clone();
-        let setup = Setup { images: names.len(), results, suppression: false, tolerance, thinning, thresholds };
+        let setup =
+            Setup { images: names.len(), results, suppression: false, tolerance, thinning, thresholds };
         Ok(Self { summary, setup, images: names.into_iter().zip(each).collect() })
     }
 
@@ -110,8 +111,10 @@ impl fmt::Display for Setup {
             (ResultKind::Edges, true) => "soft edge maps, with non-maximum suppression",
         };
         let count = self.thresholds.len();
-        let listed: Vec<String> = self.thresholds.iter().map(|&threshold| short(threshold).to_string()).collect();
-        let numbered = self.thresholds.iter().zip(1..).all(|(&threshold, number)| threshold == f64::from(number));
+        let listed: Vec<String> =
+            self.thresholds.iter().map(|&threshold| short(threshold).to_string()).collect();
+        let numbered =
+            self.thresholds.iter().zip(1..).all(|(&threshold, number)| threshold == f64::from(number));
         let thresholds = if self.results == ResultKind::Labels && numbered {
             format!("none; {count} per image, numbered from 1")
         } else if count > 5 && self.thresholds == even_thresholds(count) {

@@ -55,7 +55,13 @@ impl Evaluator {
     /// # Errors
     /// [`Error::File`], naming the file, if one is missing, damaged, of the wrong size or unlike the rest;
     /// whatever `run` refuses.
-    pub fn folder(&self, results: &Path, truth: &Path, options: &ResultOptions, run: &Run<'_>) -> Result<Report> {
+    pub fn folder(
+        &self,
+        results: &Path,
+        truth: &Path,
+        options: &ResultOptions,
+        run: &Run<'_>,
+    ) -> Result<Report> {
         let kind = match (options.suppress, options.kind) {
             (false, kind) => kind,
             (true, None | Some(ResultKind::Edges)) => Some(ResultKind::Edges),
@@ -73,8 +79,12 @@ impl Evaluator {
             for (pair, result) in batch.iter().zip(threads.map(batch, score)) {
                 let result = result?;
                 if let Some(first) = scored.first().filter(|first| contents(first) != contents(&result)) {
-                    let (found, wanted, other) = (contents(&result), contents(first), pairs[0].file.display());
-                    return Err(Error::file(&pair.file, format!("holds {found}, but {other} holds {wanted}")));
+                    let (found, wanted, other) =
+                        (contents(&result), contents(first), pairs[0].file.display());
+                    return Err(Error::file(
+                        &pair.file,
+                        format!("holds {found}, but {other} holds {wanted}"),
+                    ));
                 }
                 scored.push(result);
             }
@@ -110,7 +120,9 @@ impl Evaluator {
 /// Names the files of `pair` in an error that came of scoring them.
 pub fn blame(pair: &Pair, cause: Error) -> Error {
     match cause {
-        Error::SizeMismatch { .. } => Error::file(&pair.file, format!("{cause} to fit {}", pair.truth.display())),
+        Error::SizeMismatch { .. } => {
+            Error::file(&pair.file, format!("{cause} to fit {}", pair.truth.display()))
+        }
         Error::Cancelled | Error::File { .. } => cause,
         _ => Error::file(&pair.file, cause),
     }

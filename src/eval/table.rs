@@ -42,7 +42,8 @@ impl Table {
     pub fn write(&self, stem: &Path, format: TableFormat) -> Result<()> {
         match format {
             TableFormat::Json => {
-                let objects: Vec<Value> = self.0.iter().map(|cells| cells.0.iter().cloned().collect()).collect();
+                let objects: Vec<Value> =
+                    self.0.iter().map(|cells| cells.0.iter().cloned().collect()).collect();
                 write_whole(&stem.with_extension("json"), |file| serde_json::to_writer(file, &objects))
             }
             TableFormat::Csv => write_whole(&stem.with_extension("csv"), |file| -> csv::Result<()> {

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use ndarray::{Array2, ArrayView2};
 
-use super::truth::decode;
 use super::write_labels_png;
 use crate::raster::require_within;
 use crate::{Error, Result, Size};
@@ -29,7 +28,8 @@ pub fn read_ucm(path: impl AsRef<Path>) -> Result<Array2<f32>> {
 /// # Errors
 /// [`Error::File`] if the file is missing or damaged, or has colours other than greys.
 pub fn read_strengths(path: impl AsRef<Path>) -> Result<Array2<f32>> {
-    let image = decode(path.as_ref())?;
+    let decode = || image::ImageReader::open(&path)?.with_guessed_format()?.decode();
+    let image = decode().map_err(|cause| Error::file(&path, cause))?;
     let shape = (image.height() as usize, image.width() as usize);
     if image.color().has_color() && image.to_rgb16().pixels().any(|rgb| rgb.0 != [rgb[0]; 3]) {
         return Err(Error::file(path, "is in colour, but boundary strengths must be grey"));

@@ -1,5 +1,6 @@
 //! The few kinds of MATLAB variable that the benchmark's files hold.
 
+use std::io::Read;
 use std::path::Path;
 
 use matrw::{MatFile, MatVariable, MatlabType};
@@ -15,13 +16,11 @@ pub(crate) struct Mat<'a> {
 impl<'a> Mat<'a> {
     pub fn read(path: &'a Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::file(path, cause))?;
-        // matrw panics on some damaged files.
+        let bytes = inflated(&bytes).map_err(|problem| Error::file(path, problem))?;
+        // Nonsense inside an uncompressed variable, which no checksum guards, can still make matrw panic.
         match std::panic::catch_unwind(|| matrw::load_matfile_from_u8(&bytes)) {
             Ok(Ok(variables)) => Ok(Self { path, variables }),
-            Ok(Err(matrw::MatrwError::MatFile73Error)) => {
-                Err(Error::file(path, "is a version 7.3 MAT file; save it with -v7"))
-            }
-            _ => Err(Error::file(path, "is damaged, or is not a MAT file")),
+            _ => Err(Error::file(path, "is damaged, or holds a kind of variable that cannot be read")),
         }
     }
 
@@ -36,8 +35,9 @@ impl<'a> Mat<'a> {
 
     /// The variable `name` as a matrix.
     pub fn strengths(&self, name: &str) -> Result<Array2<f32>> {
-        let values = numbers(&self.variables[name])
-            .ok_or_else(|| Error::file(self.path, format!("`{name}` is not a full matrix of real numbers")))?;
+        let values = numbers(&self.variables[name]).ok_or_else(|| {
+            Error::file(self.path, format!("`{name}` is not a full matrix of real numbers"))
+        })?;
         Ok(values.mapv(|value| value as f32).as_standard_layout().into_owned())
     }
 
@@ -67,6 +67,34 @@ impl<'a> Mat<'a> {
             single => Ok(std::slice::from_ref(single)),
         }
     }
+}
+
+/// The same file without compression. Left to itself, matrw panics on a damaged stream, and takes a file that
+/// is cut short for one with fewer variables.
+fn inflated(file: &[u8]) -> Result<Vec<u8>, &'static str> {
+    const COMPRESSED: u32 = 15;
+    const MAX_BYTES: u64 = 1 << 30;
+    let (mut plain, mut rest) = match file.split_first_chunk::<128>() {
+        Some((header @ [.., 0, 1, b'I', b'M'], rest)) => (header.to_vec(), rest),
+        Some(([.., 0, 2, b'I', b'M'], _)) => return Err("is a version 7.3 MAT file; save it with -v7"),
+        _ => return Err("is not a little-endian MAT file of version 5 to 7"),
+    };
+    while !rest.is_empty() {
+        let word = |at: usize| Some(u32::from_le_bytes(*rest.get(at..)?.first_chunk()?));
+        let split = word(4).and_then(|length| rest.split_at_checked((length as usize).checked_add(8)?));
+        let (variable, after) = split.ok_or("is cut short")?;
+        if word(0) == Some(COMPRESSED) {
+            let mut stream = flate2::bufread::ZlibDecoder::new(&variable[8..]).take(MAX_BYTES);
+            stream.read_to_end(&mut plain).map_err(|_| "is damaged: a variable does not decompress")?;
+        } else {
+            plain.extend_from_slice(variable);
+        }
+        if plain.len() as u64 > MAX_BYTES {
+            return Err("holds more than the limit of 1 GiB");
+        }
+        rest = after;
+    }
+    Ok(plain)
 }
 
 fn field<'a>(variable: &'a MatVariable, name: &str) -> Option<&'a MatVariable> {

@@ -1,13 +1,14 @@
 //! Human segmentations: reading them, and pairing them with images or results.
 
+mod labels;
 pub(crate) mod mat;
 mod pairs;
 
 use std::path::Path;
 
-use image::DynamicImage;
 use ndarray::Array2;
 
+pub use labels::read_labels_png;
 pub use pairs::{Pair, Unpaired, pair_files, pair_images};
 
 use super::list_files;
@@ -46,32 +47,6 @@ pub(crate) fn read_annotations(path: &Path) -> Result<Annotations> {
         }
         None => Ok((maps, boundaries)),
     }
-}
-
-/// Reads a grey, palette or colour PNG in which each distinct value is one region.
-///
-/// # Errors
-/// [`Error::File`] if it is missing, damaged or no image.
-pub fn read_labels_png(path: impl AsRef<Path>) -> Result<LabelMap> {
-    let image = decode(path.as_ref())?;
-    let pixel_bytes = usize::from(image.color().bytes_per_pixel());
-    let mut numbers = std::collections::HashMap::new();
-    let mut last = (&[][..], 0);
-    let labels = image.as_bytes().chunks_exact(pixel_bytes).map(|pixel| {
-        if pixel != last.0 {
-            let next = numbers.len() as u32;
-            last = (pixel, *numbers.entry(pixel).or_insert(next));
-        }
-        last.1
-    });
-    let labels = Array2::from_shape_vec((image.height() as usize, image.width() as usize), labels.collect());
-    Ok(LabelMap::from_dense(labels.expect("one label for each pixel"), numbers.len()))
-}
-
-/// Decodes an image as it is stored: values in their own depth, and no turning by EXIF.
-pub(super) fn decode(path: &Path) -> Result<DynamicImage> {
-    let decode = || image::ImageReader::open(path)?.with_guessed_format()?.decode();
-    decode().map_err(|cause| Error::file(path, cause))
 }
 
 pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {

@@ -31,7 +31,13 @@ pub struct Args {
     #[arg(long, default_value_t = 99, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Protocol")]
     thresholds: u16,
     /// Cut them at these rising values instead
-    #[arg(long, value_delimiter = ',', value_name = "T,...", conflicts_with = "thresholds", help_heading = "Protocol")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        value_name = "T,...",
+        conflicts_with = "thresholds",
+        help_heading = "Protocol"
+    )]
     levels: Option<Vec<f64>>,
     /// How far apart matched boundary pixels may be, as a share of the diagonal
     #[arg(long, default_value_t = Protocol::default().tolerance, value_name = "SHARE", help_heading = "Protocol")]
@@ -72,10 +78,15 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     });
     let mut options = ResultOptions::default();
     (options.kind, options.suppress, options.subset) = (args.kind, args.nms, args.subset);
-    let report = with_bar("Scoring", run, |run, _| evaluator.folder(&args.results, &args.truth, &options, run))?;
+    let report =
+        with_bar("Scoring", run, |run, _| evaluator.folder(&args.results, &args.truth, &options, run))?;
     let name = args.results.file_name().unwrap_or_default().to_string_lossy().into_owned();
 
-    let text = if args.json { serde_json::to_string(&report).expect("a report is plain data") } else { report.to_string() };
+    let text = if args.json {
+        serde_json::to_string(&report).expect("a report is plain data")
+    } else {
+        report.to_string()
+    };
     // Printed first, so that a folder that cannot be written does not cost the scores.
     let printed = writeln!(std::io::stdout(), "{text}");
     if let Some(folder) = &args.output {
