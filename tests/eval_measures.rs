@@ -1,6 +1,5 @@
 //! The measures against cases worked by hand, and against their definitions taken a pixel at a time.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use genseg::eval::{Evaluator, ImageCounts, Measures, Protocol, Truth, boundary_map, even_thresholds};
@@ -85,7 +84,7 @@ fn specks_in_the_last_percent_do_not_count_for_objects_and_parts() {
     let fop = |starts: &[usize]| score(&[stripes(&[200])], &[stripes(starts)]).regions[0].fop.precision;
     assert_eq!(fop(&[200, 397]), 1.0);
     assert_eq!(fop(&[200, 395]), 2.0 / 3.0);
-    assert_eq!(fop(&[200, 300]), 1.2 / 3.0);
+    assert!((fop(&[200, 300]) - 1.2 / 3.0).abs() < 1e-12);
 }
 
 #[test]
