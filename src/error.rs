@@ -39,7 +39,7 @@ pub enum Error {
     #[error("bad weights: {0}")]
     BadWeights(String),
     /// The work would need more memory than [`Run::with_memory_limit`](crate::Run::with_memory_limit) allows.
-    #[error("{what} needs {} MiB, above the memory limit of {} MiB", needed.div_ceil(1 << 20), limit >> 20)]
+    #[error("{what} needs {} MiB, above the memory limit of {} MiB (--memory-limit, or Run::with_memory_limit)", needed.div_ceil(1 << 20), limit >> 20)]
     MemoryLimit {
         /// The work that was refused.
         what: &'static str,

@@ -9,6 +9,8 @@ pub mod hierarchy;
 #[cfg(feature = "io")]
 pub mod io;
 mod kernels;
+#[cfg(feature = "nn")]
+pub mod net;
 mod raster;
 mod run;
 pub mod seeds;

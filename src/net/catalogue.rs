@@ -1,0 +1,90 @@
+//! Finds a model by name, and the pretrained trunk that it needs.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result, Run, Weights};
+
+const TRUNK_FILE: &str = "model.safetensors";
+
+macro_rules! built_in {
+    ($($name:literal),*) => {
+        /// The names of the built-in models; the first is the default.
+        pub const MODEL_NAMES: &[&str] = &[$($name),*];
+        #[cfg(feature = "builtin-weights")]
+        const FILES: &[&[u8]] = &[$(include_bytes!(concat!("../../models/", $name, ".safetensors"))),*];
+        #[cfg(not(feature = "builtin-weights"))]
+        const FILES: &[&[u8]] = &[];
+    };
+}
+built_in!();
+
+/// The built-in model of this name, or else the model file at this path.
+///
+/// # Errors
+/// [`Error::Unsupported`] for a name in a build without `builtin-weights`; otherwise as [`Weights::read`].
+pub fn find_model(name_or_path: impl AsRef<Path>) -> Result<Weights> {
+    let path = name_or_path.as_ref();
+    match MODEL_NAMES.iter().position(|&name| path.as_os_str() == name).map(|index| FILES.get(index)) {
+        Some(Some(bytes)) => Weights::from_bytes(bytes),
+        Some(None) => Err(Error::Unsupported {
+            what: format!("the model `{}`", path.display()),
+            feature: "builtin-weights",
+        }),
+        None if path.exists() => Weights::read(path),
+        None => Err(Error::file(
+            path,
+            format!("neither a file nor a built-in model ({})", MODEL_NAMES.join(", ")),
+        )),
+    }
+}
+
+/// The checkpoint of the hub's `repository`: in `folder` if one is given, or else cached or downloaded.
+pub(crate) fn find_trunk(repository: &str, folder: Option<&Path>, run: &Run<'_>) -> Result<PathBuf> {
+    folder.map_or_else(|| download(repository, run), |folder| Ok(folder.join(TRUNK_FILE)))
+}
+
+#[cfg(feature = "hub")]
+fn download(repository: &str, run: &Run<'_>) -> Result<PathBuf> {
+    struct Report<'a> {
+        run: Run<'a>,
+        done: usize,
+        size: usize,
+    }
+
+    impl hf_hub::api::Progress for Report<'_> {
+        fn init(&mut self, size: usize, _: &str) {
+            self.size = size;
+        }
+
+        fn update(&mut self, bytes: usize) {
+            self.done += bytes;
+            // The hub's client cannot be interrupted; a request to stop is met at the checkpoint after it.
+            let _ = self.run.checkpoint(self.done, self.size);
+        }
+
+        fn finish(&mut self) {}
+    }
+
+    if let Some(cached) = hf_hub::Cache::from_env().model(repository.to_owned()).get(TRUNK_FILE) {
+        return Ok(cached);
+    }
+    let report = Report { run: *run, done: 0, size: 0 };
+    let api = hf_hub::api::sync::ApiBuilder::from_env().build();
+    let path =
+        api.and_then(|api| api.model(repository.to_owned()).download_with_progress(TRUNK_FILE, report));
+    let path = path.map_err(|cause| {
+        let advice =
+            format!("To work offline, put its {TRUNK_FILE} in a folder and give that as the trunk folder");
+        Error::file(repository, format!("not cached, and the download failed ({cause}). {advice}"))
+    })?;
+    run.checkpoint(1, 1)?;
+    Ok(path)
+}
+
+#[cfg(not(feature = "hub"))]
+fn download(repository: &str, _: &Run<'_>) -> Result<PathBuf> {
+    Err(Error::Unsupported {
+        what: format!("without a trunk folder, downloading {repository}"),
+        feature: "hub",
+    })
+}

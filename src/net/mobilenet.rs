@@ -1,0 +1,171 @@
+//! MobileNetV3-Large (Howard et al., 2019), with its batch norms folded into the convolutions.
+
+use candle_core::Tensor;
+
+use super::layers::{Conv, ConvPlan, POINT, Source};
+use super::ops::{Ops, PIXEL_CHANNELS};
+use crate::Result;
+use crate::kernels::Activation::{self, HardSigmoid, HardSwish, Identity, Relu};
+use crate::kernels::Window;
+
+#[cfg(any(test, feature = "train"))]
+pub(crate) const REPOSITORY: &str = "timm/mobilenetv3_large_100.ra_in1k";
+/// The channels of the maps at strides 2, 4, 8, 16 and 32.
+pub(super) const CHANNELS: [usize; 5] = [16, 24, 40, 112, 160];
+/// About the root mean square of those maps on photographs.
+pub(super) const MAGNITUDE: f32 = 7.0;
+
+struct BlockPlan {
+    /// Its name in timm's checkpoint.
+    name: &'static str,
+    window: Window,
+    expanded: usize,
+    /// The channels inside squeeze-and-excite, or 0 for none.
+    squeezed: usize,
+    outputs: usize,
+    activation: Activation,
+}
+
+const fn plan(
+    name: &'static str,
+    [size, stride, expanded, squeezed, outputs]: [usize; 5],
+    activation: Activation,
+) -> BlockPlan {
+    BlockPlan { name, window: Window { size, stride }, expanded, squeezed, outputs, activation }
+}
+
+/// The blocks at each stride.
+const STAGES: [&[BlockPlan]; 5] = [
+    &[plan("0.0", [3, 1, 16, 0, 16], Relu)],
+    &[plan("1.0", [3, 2, 64, 0, 24], Relu), plan("1.1", [3, 1, 72, 0, 24], Relu)],
+    &[
+        plan("2.0", [5, 2, 72, 24, 40], Relu),
+        plan("2.1", [5, 1, 120, 32, 40], Relu),
+        plan("2.2", [5, 1, 120, 32, 40], Relu),
+    ],
+    &[
+        plan("3.0", [3, 2, 240, 0, 80], HardSwish),
+        plan("3.1", [3, 1, 200, 0, 80], HardSwish),
+        plan("3.2", [3, 1, 184, 0, 80], HardSwish),
+        plan("3.3", [3, 1, 184, 0, 80], HardSwish),
+        plan("4.0", [3, 1, 480, 120, 112], HardSwish),
+        plan("4.1", [3, 1, 672, 168, 112], HardSwish),
+    ],
+    &[
+        plan("5.0", [5, 2, 672, 168, 160], HardSwish),
+        plan("5.1", [5, 1, 960, 240, 160], HardSwish),
+        plan("5.2", [5, 1, 960, 240, 160], HardSwish),
+    ],
+];
+
+pub(super) struct MobileNet {
+    stem: Conv,
+    stages: Vec<Vec<Block>>,
+}
+
+struct Block {
+    expand: Option<Conv>,
+    depthwise: Tensor,
+    excite: Option<[Conv; 2]>,
+    project: Conv,
+    plan: &'static BlockPlan,
+}
+
+impl MobileNet {
+    /// The first `stages` of the five.
+    pub fn load(source: &mut dyn Source, stages: usize) -> Result<Self> {
+        let stem = ConvPlan::new(Window { size: 3, stride: 2 }, PIXEL_CHANNELS, CHANNELS[0], HardSwish);
+        let stem = stem.load(source, "mobilenet.stem")?;
+        let mut inputs = CHANNELS[0];
+        let mut block = |plan: &'static BlockPlan| {
+            Block::load(source, plan, std::mem::replace(&mut inputs, plan.outputs))
+        };
+        let stages = STAGES[..stages].iter().map(|plans| plans.iter().map(&mut block).collect());
+        Ok(Self { stem, stages: stages.collect::<Result<_>>()? })
+    }
+
+    /// The map at each stride, finest first.
+    pub fn forward(&self, ops: &Ops, pixels: &Tensor) -> Result<Vec<Tensor>> {
+        let mut x = self.stem.forward(ops, pixels)?;
+        let mut maps = Vec::new();
+        for stage in &self.stages {
+            x = stage.iter().try_fold(x, |x, block| block.forward(ops, &x))?;
+            maps.push(x.clone());
+        }
+        Ok(maps)
+    }
+}
+
+impl Block {
+    fn load(source: &mut dyn Source, plan: &'static BlockPlan, inputs: usize) -> Result<Self> {
+        let &BlockPlan { name, window, expanded, squeezed, outputs, activation } = plan;
+        let depthwise =
+            source.layer(&format!("mobilenet.{name}.depthwise"), window.size.pow(2), expanded, 1.0)?;
+        let mut conv = |part, inputs, outputs, activation| {
+            ConvPlan::new(POINT, inputs, outputs, activation)
+                .load(source, &format!("mobilenet.{name}.{part}"))
+        };
+        let expand =
+            (expanded != inputs).then(|| conv("expand", inputs, expanded, activation)).transpose()?;
+        let excite = match squeezed {
+            0 => None,
+            _ => Some([
+                conv("squeeze", expanded, squeezed, Relu)?,
+                conv("excite", squeezed, expanded, HardSigmoid)?,
+            ]),
+        };
+        Ok(Self { expand, depthwise, excite, project: conv("project", expanded, outputs, Identity)?, plan })
+    }
+
+    fn forward(&self, ops: &Ops, input: &Tensor) -> Result<Tensor> {
+        let mut x =
+            self.expand.as_ref().map_or_else(|| Ok(input.clone()), |expand| expand.forward(ops, input))?;
+        x = ops.depthwise(&x, &self.depthwise, self.plan.window, self.plan.activation)?;
+        if let Some([squeeze, excite]) = &self.excite {
+            let gates = excite.forward(ops, &squeeze.forward(ops, &ops.channel_means(&x)?)?)?;
+            x = ops.scale_channels(&x, &gates)?;
+        }
+        let keeps_shape = self.plan.window.stride == 1 && input.dim(3)? == self.plan.outputs;
+        self.project.forward_adding(ops, &x, keeps_shape.then_some(input))
+    }
+}
+
+/// Converts timm's `mobilenetv3_large_100`, where training starts.
+#[cfg(any(test, feature = "train"))]
+pub(crate) fn import(path: &std::path::Path) -> Result<crate::Weights> {
+    super::pretrained::Checkpoint::convert(path, |checkpoint| {
+        let mut weights = crate::Weights::default();
+        checkpoint
+            .normalised("conv_stem", "bn1", &[CHANNELS[0], 3, 3, 3])?
+            .write(&mut weights, "mobilenet.stem");
+        let mut inputs = CHANNELS[0];
+        for &BlockPlan { name, window, expanded, squeezed, outputs, .. } in STAGES.into_iter().flatten() {
+            let depthwise = ("depthwise", "conv_dw", [expanded, 1, window.size, window.size]);
+            let project = |conv| ("project", conv, [outputs, expanded, 1, 1]);
+            let convs = if expanded == inputs {
+                vec![depthwise, project("conv_pw")]
+            } else {
+                vec![("expand", "conv_pw", [expanded, inputs, 1, 1]), depthwise, project("conv_pwl")]
+            };
+            for ((part, conv, shape), norm) in convs.into_iter().zip(1..) {
+                let layer = checkpoint.normalised(
+                    &format!("blocks.{name}.{conv}"),
+                    &format!("blocks.{name}.bn{norm}"),
+                    &shape,
+                )?;
+                layer.write(&mut weights, &format!("mobilenet.{name}.{part}"));
+            }
+            if squeezed > 0 {
+                for (part, conv, shape) in [
+                    ("squeeze", "reduce", [squeezed, expanded, 1, 1]),
+                    ("excite", "expand", [expanded, squeezed, 1, 1]),
+                ] {
+                    let layer = checkpoint.layer(&format!("blocks.{name}.se.conv_{conv}"), &shape)?;
+                    layer.write(&mut weights, &format!("mobilenet.{name}.{part}"));
+                }
+            }
+            inputs = outputs;
+        }
+        Ok(weights)
+    })
+}

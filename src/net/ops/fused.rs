@@ -1,0 +1,184 @@
+//! The CPU's body: each operation is one SIMD kernel.
+
+use candle_core::{CpuStorage, Device, Result, Storage, Tensor, WithDType, bail};
+
+use super::{Body, DISTANCE_SCALE, Filter, PIXEL_CHANNELS, PIXEL_DEVIATION, PIXEL_MEAN, Planes, shape_of};
+use crate::kernels::{self, Activation, PackedConv, Resampling, Window};
+use crate::{Size, Threads};
+
+pub(super) struct Fused(pub Threads);
+
+/// Lends `work` the values of contiguous CPU tensors.
+pub(super) fn with_values<T: WithDType, R, const N: usize>(
+    tensors: [&Tensor; N],
+    work: impl FnOnce([&[T]; N]) -> R,
+) -> Result<R> {
+    let held = tensors.map(Tensor::storage_and_layout);
+    let mut values = [&[][..]; N];
+    for (values, (storage, layout)) in values.iter_mut().zip(&held) {
+        let (Storage::Cpu(storage), Some((start, end))) = (&**storage, layout.contiguous_offsets()) else {
+            bail!("a kernel's input is not contiguous on the CPU")
+        };
+        *values = &storage.as_slice()?[start..end];
+    }
+    Ok(work(values))
+}
+
+fn storage<const N: usize>(
+    tensors: [&Tensor; N],
+    kernel: impl FnOnce([&[f32]; N]) -> Vec<f32>,
+) -> Result<Storage> {
+    Ok(Storage::Cpu(CpuStorage::F32(with_values(tensors, kernel)?)))
+}
+
+fn tensor<const N: usize>(
+    shape: impl Into<candle_core::Shape>,
+    tensors: [&Tensor; N],
+    kernel: impl FnOnce([&[f32]; N]) -> Vec<f32>,
+) -> Result<Tensor> {
+    Tensor::from_vec(with_values(tensors, kernel)?, shape.into(), &Device::Cpu)
+}
+
+impl Body for Fused {
+    fn pixels(&self, rgb: &Tensor) -> Result<Storage> {
+        let gains = PIXEL_DEVIATION.map(f32::recip);
+        let normalise = |rgb: &[u8; 3]| -> [f32; PIXEL_CHANNELS] {
+            let [red, green, blue] = [0, 1, 2].map(|at| (f32::from(rgb[at]) - PIXEL_MEAN[at]) * gains[at]);
+            [red, green, blue, 0.0]
+        };
+        let pixels: Vec<_> = with_values([rgb], |[rgb]| rgb.as_chunks().0.iter().map(normalise).collect())?;
+        Ok(Storage::Cpu(CpuStorage::F32(pixels.into_flattened())))
+    }
+
+    fn conv(
+        &self,
+        x: &Tensor,
+        filter: &Filter,
+        residual: Option<&Tensor>,
+        then: Activation,
+    ) -> Result<Storage> {
+        let (shape, outputs) = (shape_of(x)?, filter.weights.dim(1)?);
+        storage([x, &filter.weights, residual.unwrap_or(x)], |[x, weights, added]| {
+            let run = |packed| kernels::conv(x, shape, packed, residual.map(|_| added), then, &self.0);
+            match &filter.packed {
+                Some(packed) => run(packed),
+                None => run(&PackedConv::new(weights, filter.window, shape.channels, outputs)),
+            }
+        })
+    }
+
+    fn conv_input_gradient(
+        &self,
+        x: &Tensor,
+        weights: &Tensor,
+        dy: &Tensor,
+        window: Window,
+    ) -> Result<Tensor> {
+        let (shape, outputs) = (shape_of(x)?, weights.dim(1)?);
+        tensor(x.shape(), [dy, weights], |[dy, weights]| {
+            kernels::conv_input_gradient(dy, shape, weights, window, outputs, &self.0)
+        })
+    }
+
+    fn conv_weight_gradient(&self, x: &Tensor, dy: &Tensor, window: Window) -> Result<Tensor> {
+        let (shape, outputs) = (shape_of(x)?, dy.dim(3)?);
+        tensor((window.size.pow(2) * shape.channels + 1, outputs), [x, dy], |[x, dy]| {
+            kernels::conv_weight_gradient(x, shape, dy, window, outputs, &self.0)
+        })
+    }
+
+    fn depthwise(&self, x: &Tensor, weights: &Tensor, window: Window, then: Activation) -> Result<Storage> {
+        let shape = shape_of(x)?;
+        storage([x, weights], |[x, weights]| kernels::depthwise(x, shape, weights, window, then, &self.0))
+    }
+
+    fn depthwise_input_gradient(
+        &self,
+        x: &Tensor,
+        weights: &Tensor,
+        dy: &Tensor,
+        window: Window,
+    ) -> Result<Tensor> {
+        let shape = shape_of(x)?;
+        tensor(x.shape(), [dy, weights], |[dy, weights]| {
+            kernels::depthwise_input_gradient(dy, shape, weights, window, &self.0)
+        })
+    }
+
+    fn depthwise_weight_gradient(&self, x: &Tensor, dy: &Tensor, window: Window) -> Result<Tensor> {
+        let shape = shape_of(x)?;
+        tensor((window.size.pow(2) + 1, shape.channels), [x, dy], |[x, dy]| {
+            kernels::depthwise_weight_gradient(x, shape, dy, window, &self.0)
+        })
+    }
+
+    fn activate(&self, x: &Tensor, activation: Activation) -> Result<Storage> {
+        storage([x], |[x]| kernels::activate(x, activation, &self.0))
+    }
+
+    fn activation_gradient(&self, x: &Tensor, dy: &Tensor, activation: Activation) -> Result<Tensor> {
+        tensor(x.shape(), [x, dy], |[x, dy]| kernels::activation_gradient(x, dy, activation, &self.0))
+    }
+
+    fn channel_sums(&self, x: &Tensor, other: Option<&Tensor>, factor: f32) -> Result<Storage> {
+        let shape = shape_of(x)?;
+        storage([x, other.unwrap_or(x)], |[x, second]| {
+            kernels::channel_sums(x, other.map(|_| second), shape, factor, &self.0)
+        })
+    }
+
+    fn scale_channels(&self, x: &Tensor, scales: &Tensor) -> Result<Storage> {
+        let shape = shape_of(x)?;
+        storage([x, scales], |[x, scales]| kernels::scale_channels(x, shape, scales, &self.0))
+    }
+
+    fn resample(&self, x: &Tensor, to: Resampling) -> Result<Storage> {
+        let shape = shape_of(x)?;
+        storage([x], |[x]| kernels::resample(x, shape, to, &self.0))
+    }
+
+    fn resample_gradient(&self, x: &Tensor, dy: &Tensor, to: Resampling) -> Result<Tensor> {
+        let shape = shape_of(x)?;
+        tensor(x.shape(), [dy], |[dy]| kernels::resample_gradient(dy, shape, to, &self.0))
+    }
+
+    fn layer_norm(&self, x: &Tensor, weights: &Tensor, epsilon: f32) -> Result<Tensor> {
+        let channels = weights.dim(1)?;
+        tensor(x.shape(), [x, weights], |[x, weights]| {
+            kernels::layer_norm(x, channels, weights, epsilon, &self.0)
+        })
+    }
+
+    fn attention(&self, qkv: &Tensor, heads: usize) -> Result<Tensor> {
+        let (batch, _, tokens, channels) = qkv.dims4()?;
+        tensor((batch, 1, tokens, channels / 3), [qkv], |[qkv]| {
+            kernels::attention(qkv, batch, tokens, heads, channels / 3 / heads, &self.0)
+        })
+    }
+
+    fn planes(&self, embedding: &Tensor, maps: &Tensor, size: Size) -> Result<Planes> {
+        with_values([embedding, maps], |[embedding, maps]: [&[f32]; 2]| {
+            let (edges, distance) = self.0.join(
+                || kernels::sigmoid(&unshuffle(maps, 0, size), &self.0),
+                || {
+                    let mut distance = kernels::softplus(&unshuffle(maps, 1, size), &self.0);
+                    distance.iter_mut().for_each(|distance| *distance *= DISTANCE_SCALE);
+                    distance
+                },
+            );
+            Planes { embedding: embedding.to_vec(), edges, distance }
+        })
+    }
+}
+
+/// Lays out one of the two maps pixel by pixel.
+fn unshuffle(maps: &[f32], map: usize, size: Size) -> Vec<f32> {
+    let mut plane = Vec::with_capacity(size.area() + 1);
+    let rows: Vec<&[[f32; 8]]> = maps.as_chunks().0.chunks(size.width.div_ceil(2)).collect();
+    for y in 0..size.height {
+        let first = 4 * map + 2 * (y % 2);
+        plane.extend(rows[y / 2].iter().flat_map(|cell| [cell[first], cell[first + 1]]));
+        plane.truncate((y + 1) * size.width);
+    }
+    plane
+}
