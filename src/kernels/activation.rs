@@ -20,7 +20,7 @@ pub(crate) enum Activation {
 
 impl Activation {
     #[inline(always)]
-    pub(super) fn of<S: Simd>(self, simd: S, x: S::f32s) -> S::f32s {
+    fn of<S: Simd>(self, simd: S, x: S::f32s) -> S::f32s {
         match self {
             Self::Identity => x,
             Self::Relu => relu(simd, x),
@@ -47,18 +47,22 @@ impl Activation {
         }
     }
 
-    /// Adds `residual` to `values`, then applies the activation in place.
-    pub(super) fn finish(self, values: &mut [f32], residual: Option<&[f32]>) {
-        if self == Self::Identity && residual.is_none() {
-            return;
-        }
-        dispatch!(|simd| for_lanes!(lanes in simd, values.len() => {
-            let mut sum = lanes.load(values);
-            if let Some(residual) = residual {
-                sum = simd.add_f32s(sum, lanes.load(residual));
+    /// [`Self::of`] each of a few vectors, with one branch for all.
+    #[inline(always)]
+    pub(super) fn apply<S: Simd, const N: usize>(self, simd: S, values: &mut [S::f32s; N]) {
+        #[inline(always)]
+        fn each<S: Simd>(activation: Activation, simd: S, values: &mut [S::f32s]) {
+            for value in values {
+                *value = activation.of(simd, *value);
             }
-            lanes.store(values, self.of(simd, sum));
-        }));
+        }
+        match self {
+            Self::Identity => {}
+            Self::Relu => each(Self::Relu, simd, values),
+            Self::HardSwish => each(Self::HardSwish, simd, values),
+            Self::HardSigmoid => each(Self::HardSigmoid, simd, values),
+            Self::Gelu => each(Self::Gelu, simd, values),
+        }
     }
 }
 

@@ -2,9 +2,11 @@
 
 use pulp::Simd;
 
-use super::buffer::{Aligned, fill, share};
+use super::buffer::{Scratch, fill, pieces, share};
+use super::integer::Factor;
 use super::lanes::for_lanes;
-use super::matmul::{Gathered, Offsets, Onto, Packed, TILE_ROWS, multiply};
+use super::matmul::{Output, TILE_ROWS};
+use super::packed::{Gathered, Offsets, append_transposed};
 use super::simd::{dispatch, exp};
 use crate::Threads;
 
@@ -27,26 +29,28 @@ pub(crate) fn attention(
     let scale = (head_size as f32).sqrt().recip();
     let packed = threads.map(0..batch * heads, |index| {
         let head = &qkv[index / heads * tokens * stride + index % heads * head_size..];
-        let keys = Packed::from_fn(head_size, tokens, |k, token| head[token * stride + channels + k] * scale);
-        (keys, Packed::new(&head[2 * channels..], tokens, head_size, stride))
+        let mut keys = Vec::new();
+        append_transposed(&mut keys, &head[channels..], tokens, head_size, stride);
+        keys.iter_mut().for_each(|key| *key *= scale);
+        (
+            Factor::reduced(&keys, head_size, tokens, tokens),
+            Factor::reduced(&head[2 * channels..], tokens, head_size, stride),
+        )
     });
     let (features, all_tokens) = (Offsets::strided(head_size, 1), Offsets::strided(tokens, 1));
     let padded = tokens.next_multiple_of(16);
     let per_job = share((batch * tokens).div_ceil(TILE_ROWS), BLOCK / TILE_ROWS, threads) * TILE_ROWS;
-    fill(batch * tokens, channels, per_job, threads, &|job, out| {
-        let scores = &mut Aligned::zeros(job.len() * padded)[..];
+    fill(pieces(0..batch * tokens, per_job).collect(), channels, threads, &|job, out| {
+        let scores = &mut Scratch::new(job.len() * padded)[..];
         for image in job.start / tokens..job.end.div_ceil(tokens) {
             let queries = job.start.max(image * tokens)..job.end.min((image + 1) * tokens);
             let (query_rows, score_rows) =
                 (Offsets::strided(queries.len(), stride), Offsets::strided(queries.len(), padded));
             for (head, (keys, values)) in packed[image * heads..][..heads].iter().enumerate() {
                 let q = &qkv[queries.start * stride + head * head_size..];
-                multiply(
+                keys.multiply(
                     Gathered { values: q, rows: &query_rows, columns: &features },
-                    keys,
-                    Onto::Zero,
-                    scores,
-                    padded,
+                    Output::new(scores, padded),
                 );
                 let mut totals = [0.0; BLOCK];
                 dispatch!(|simd| for (row, total) in
@@ -55,12 +59,9 @@ pub(crate) fn attention(
                     *total = exponentiate(simd, &mut row[..tokens]);
                 });
                 let out = &mut out[(queries.start - job.start) * channels + head * head_size..];
-                multiply(
+                values.multiply(
                     Gathered { values: scores, rows: &score_rows, columns: &all_tokens },
-                    values,
-                    Onto::Zero,
-                    out,
-                    channels,
+                    Output::new(out, channels),
                 );
                 for (row, total) in out.chunks_mut(channels).zip(&totals[..queries.len()]) {
                     let scale = total.recip();
@@ -97,7 +98,7 @@ mod tests {
     #[test]
     fn attention_matches_its_definition() {
         for case @ (batch, tokens, heads, size) in
-            [(1, 1, 1, 1), (3, 7, 2, 5), (2, 83, 3, 64), (1, 150, 1, 24)]
+            [(1, 1, 1, 1), (3, 7, 2, 5), (2, 83, 3, 64), (2, 90, 2, 64), (1, 150, 1, 24)]
         {
             let qkv: Vec<f32> = noise(batch * tokens * 3 * heads * size, 1).iter().map(|x| 3.0 * x).collect();
             let exact =
@@ -110,7 +111,7 @@ mod tests {
                 let totals = weights.sum_axis(Axis(1)).insert_axis(Axis(1));
                 expected.slice_mut(s![image, .., head, ..]).assign(&(weights.dot(&v) / totals));
             }
-            check(expected.as_slice().unwrap(), case, |threads| {
+            check_within(2e-3, expected.as_slice().unwrap(), case, |threads| {
                 attention(&qkv, batch, tokens, heads, size, threads)
             });
         }

@@ -1,6 +1,7 @@
 //! Output buffers: filled in parallel, and reused so that the system need not map their pages again.
 #![allow(unsafe_code, reason = "each job clears its own part of a buffer, while that part is in its cache")]
 
+use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
@@ -51,26 +52,25 @@ pub(super) fn share(items: usize, most: usize, threads: &Threads) -> usize {
     items.div_ceil(jobs.max(1)).max(1)
 }
 
-/// Builds `items` runs of `item_len` values. Each call of `work` gets up to `per_job` items, and their values as zeros.
-pub(super) fn fill(
-    items: usize,
-    item_len: usize,
-    per_job: usize,
-    threads: &Threads,
-    work: &(dyn Fn(Range<usize>, &mut [f32]) + Sync),
-) -> Vec<f32> {
-    let len = items * item_len;
+/// Computes some items, given their numbers and their values as zeros.
+type Work<'a> = &'a (dyn Fn(Range<usize>, &mut [f32]) + Sync);
+
+/// Builds a vector of items of `item_len` values each. The `jobs` are consecutive ranges of them, from 0 on.
+pub(super) fn fill(jobs: Vec<Range<usize>>, item_len: usize, threads: &Threads, work: Work<'_>) -> Vec<f32> {
+    let len = jobs.iter().map(|job| job.len() * item_len).sum();
     let mut values = with_capacity(len);
-    let job = |(index, part): (usize, &mut [MaybeUninit<f32>])| {
+    let mut rest = values.spare_capacity_mut();
+    let parts =
+        jobs.into_iter().map(|job| (rest.split_off_mut(..job.len() * item_len).expect("there is room"), job));
+    let run = |(part, job): (&mut [MaybeUninit<f32>], Range<usize>)| {
         part.fill(MaybeUninit::new(0.0));
         // SAFETY: the line above initialised the part.
-        work(index * per_job..items.min((index + 1) * per_job), unsafe { part.assume_init_mut() });
+        work(job, unsafe { part.assume_init_mut() });
     };
-    let parts = values.spare_capacity_mut()[..len].chunks_mut(per_job * item_len).enumerate();
-    if items <= per_job {
-        parts.for_each(job);
+    if parts.len() == 1 {
+        parts.for_each(run);
     } else {
-        threads.for_each(parts, job);
+        threads.for_each(parts, run);
     }
     // SAFETY: the parts cover `len` values, and every job has run.
     unsafe { values.set_len(len) };
@@ -78,15 +78,10 @@ pub(super) fn fill(
 }
 
 /// [`fill`], for work that is light next to the cost of moving its values.
-pub(super) fn fill_light(
-    items: usize,
-    item_len: usize,
-    threads: &Threads,
-    work: &(dyn Fn(Range<usize>, &mut [f32]) + Sync),
-) -> Vec<f32> {
+pub(super) fn fill_light(items: usize, item_len: usize, threads: &Threads, work: Work<'_>) -> Vec<f32> {
     let per_job =
         if items * item_len < SMALL { items.max(1) } else { share(items, JOB_VALUES / item_len, threads) };
-    fill(items, item_len, per_job, threads, work)
+    fill(pieces(0..items, per_job).collect(), item_len, threads, work)
 }
 
 /// Adds up `len` values over `items`, which `work` adds to the sums it is given. The items are grouped by `least`
@@ -96,10 +91,10 @@ pub(super) fn sum_over(
     least: usize,
     len: usize,
     threads: &Threads,
-    work: &(dyn Fn(Range<usize>, &mut [f32]) + Sync),
+    work: Work<'_>,
 ) -> Vec<f32> {
     let groups = 1 << (items / least.max(1)).clamp(1, 16).ilog2();
-    let partial = fill(groups, len, 1, threads, &|group, sums| {
+    let partial = fill(pieces(0..groups, 1).collect(), len, threads, &|group, sums| {
         work(group.start * items / groups..group.end * items / groups, sums);
     });
     let total = fill_light(len, 1, threads, &|range, total| {
@@ -118,6 +113,7 @@ pub(super) fn pieces(range: Range<usize>, most: usize) -> impl Iterator<Item = R
 }
 
 /// Values that start on a cache line, where vectors load twice as fast.
+#[derive(Default)]
 pub(super) struct Aligned {
     values: Vec<f32>,
     start: usize,
@@ -146,5 +142,45 @@ impl DerefMut for Aligned {
     #[inline]
     fn deref_mut(&mut self) -> &mut [f32] {
         &mut self.values[self.start..]
+    }
+}
+
+/// A job's working space: aligned, holding arbitrary values, and kept for the thread's next job.
+pub(super) struct Scratch {
+    space: Aligned,
+    len: usize,
+}
+
+thread_local! {
+    static IDLE: RefCell<Vec<Aligned>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Scratch {
+    pub(super) fn new(len: usize) -> Self {
+        let idle = IDLE.try_with(|idle| idle.borrow_mut().pop()).ok().flatten();
+        Self { space: idle.filter(|idle| idle.len() >= len).unwrap_or_else(|| Aligned::zeros(len)), len }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // A thread that is ending has nowhere to keep the space, and frees it.
+        _ = IDLE.try_with(|idle| idle.borrow_mut().push(std::mem::take(&mut self.space)));
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [f32];
+
+    #[inline]
+    fn deref(&self) -> &[f32] {
+        &self.space[..self.len]
+    }
+}
+
+impl DerefMut for Scratch {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.space[..self.len]
     }
 }

@@ -7,8 +7,11 @@ use std::ops::Range;
 
 use super::buffer::{JOB_VALUES, fill, pieces, share, sum_over};
 use super::channels::{Strided, add_column_sums};
-use super::matmul::{Gathered, Offsets, Onto, Packed, TILE_ROWS, multiply};
+use super::integer::Factor;
+use super::matmul::{Addend, Output, TILE_ROWS, multiply};
+use super::packed::{Gathered, Offsets, Packed, append_transposed};
 use super::simd::dispatch;
+use super::winograd::Winograd;
 use super::{Activation, Shape, Window};
 use crate::Threads;
 
@@ -16,16 +19,44 @@ use crate::Threads;
 pub(crate) struct PackedConv {
     window: Window,
     inputs: usize,
-    weights: Packed,
+    weights: Layout,
     bias: Vec<f32>,
 }
 
+enum Layout {
+    Direct(Factor),
+    Winograd(Winograd),
+}
+
 impl PackedConv {
+    /// For results in single precision.
     pub(crate) fn new(weights: &[f32], window: Window, inputs: usize, outputs: usize) -> Self {
-        let depth = window.taps() * inputs;
-        assert_eq!(weights.len(), (depth + 1) * outputs);
-        let bias = weights[depth * outputs..].to_vec();
-        Self { window, inputs, weights: Packed::new(weights, depth, outputs, outputs), bias }
+        Self::with_layout(
+            weights,
+            window,
+            inputs,
+            outputs,
+            match Winograd::new(weights, window, inputs, outputs) {
+                Some(winograd) => Layout::Winograd(winograd),
+                None => Layout::Direct(Packed::new(weights, window.taps() * inputs, outputs, outputs).into()),
+            },
+        )
+    }
+
+    /// For inference: wide 1×1 layers work in 16-bit integers where the CPU gains from it, up to twice as fast and
+    /// with errors of about 3e-4 of the outputs' size. Other layers are as from [`Self::new`].
+    pub(crate) fn reduced(weights: &[f32], window: Window, inputs: usize, outputs: usize) -> Self {
+        if window.size > 1 {
+            return Self::new(weights, window, inputs, outputs);
+        }
+        let layout = Layout::Direct(Factor::reduced(weights, inputs, outputs, outputs));
+        Self::with_layout(weights, window, inputs, outputs, layout)
+    }
+
+    fn with_layout(weights: &[f32], window: Window, inputs: usize, outputs: usize, layout: Layout) -> Self {
+        let bias = weights[window.taps() * inputs * outputs..].to_vec();
+        assert_eq!(bias.len(), outputs);
+        Self { window, inputs, weights: layout, bias }
     }
 }
 
@@ -39,12 +70,20 @@ pub(crate) fn conv(
     threads: &Threads,
 ) -> Vec<f32> {
     assert_eq!((x.len(), shape.channels), (shape.len(), packed.inputs));
+    let weights = match &packed.weights {
+        Layout::Direct(weights) => weights,
+        Layout::Winograd(winograd) => {
+            return winograd.conv(x, shape, &packed.bias, residual, activation, threads);
+        }
+    };
     let (patches, outputs) = (Patches::new(x, shape, packed.window), packed.bias.len());
-    let pixels = packed.window.output(shape, outputs).pixels();
-    fill(pixels, outputs, patches.pixels_per_job(outputs, threads), threads, &|pixels, out| {
-        let residual = residual.map(|residual| &residual[pixels.start * outputs..pixels.end * outputs]);
-        patches.with(pixels, |left| multiply(left, &packed.weights, Onto::Bias(&packed.bias), out, outputs));
-        activation.finish(out, residual);
+    let jobs =
+        pieces(0..packed.window.output(shape, outputs).pixels(), patches.pixels_per_job(outputs, threads));
+    fill(jobs.collect(), outputs, threads, &|pixels, values| {
+        let addend =
+            residual.map_or(Addend::Zero, |residual| Addend::Other(&residual[pixels.start * outputs..]));
+        let out = Output { values, stride: outputs, bias: Some(&packed.bias), addend, activation };
+        patches.with(pixels, |left| weights.multiply(left, out));
     })
 }
 
@@ -60,9 +99,7 @@ pub(crate) fn conv_input_gradient(
     let inputs = input_shape.channels;
     let mut mirrored = Vec::with_capacity((window.taps() * outputs + 1) * inputs);
     for tap in weights.chunks_exact(inputs * outputs).take(window.taps()).rev() {
-        for output in 0..outputs {
-            mirrored.extend(tap.chunks_exact(outputs).map(|row| row[output]));
-        }
+        append_transposed(&mut mirrored, tap, inputs, outputs, outputs);
     }
     mirrored.resize(mirrored.len() + inputs, 0.0);
     let packed = PackedConv::new(&mirrored, Window { stride: 1, ..window }, outputs, inputs);
@@ -90,7 +127,8 @@ pub(crate) fn conv_weight_gradient(
         for pixels in pieces(group.start * unit..group.end * unit, units * unit) {
             let (dy, count) = (&dy[pixels.start * outputs..pixels.end * outputs], pixels.len());
             let right = Packed::new(dy, count, outputs, outputs);
-            patches.with(pixels, |left| multiply(left.transposed(), &right, Onto::Output, weights, outputs));
+            let out = Output { addend: Addend::Previous, ..Output::new(weights, outputs) };
+            patches.with(pixels, |left| multiply(left.transposed(), &right, out));
             dispatch!(|simd| add_column_sums(simd, Strided(dy, outputs), None, count, bias));
         }
     })
@@ -109,8 +147,8 @@ struct Patches<'a> {
 impl<'a> Patches<'a> {
     fn new(x: &'a [f32], shape: Shape, window: Window) -> Self {
         let padded_len = (shape.width + window.size - 1) * shape.channels;
-        let run = window.size * shape.channels;
-        let columns = (0..window.size).flat_map(|y| y * padded_len..y * padded_len + run).collect();
+        let columns =
+            Offsets::grid((0..window.size).map(|y| y * padded_len), window.size * shape.channels, 1);
         Self { x, shape, window, padded_len, columns }
     }
 
@@ -140,7 +178,7 @@ impl<'a> Patches<'a> {
         } else {
             let (width, step) = (self.unit(), self.window.stride * channels);
             let (band, tops) = self.padded_band(pixels.start / width..pixels.end / width);
-            (band.into(), tops.into_iter().flat_map(|top| (0..width).map(move |x| top + x * step)).collect())
+            (band.into(), Offsets::grid(tops, width, step))
         };
         work(Gathered { values: &values, rows: &rows, columns: &self.columns });
     }
@@ -199,6 +237,48 @@ mod tests {
                 });
             }
         }
+    }
+
+    #[test]
+    fn reduced_precision_stays_close() {
+        for (width, inputs, outputs, stride) in
+            [(1, 64, 64, 1), (131, 70, 67, 1), (9, 65, 64, 1), (75, 588, 100, 2)]
+        {
+            let (shape, window) =
+                (Shape { batch: 2, height: 1, width, channels: inputs }, Window { size: 1, stride });
+            let (x, weights) = (noise(shape.len(), 1), dense_weights(window, inputs, outputs));
+            check_within(5e-4, &naive_conv(&x, shape, &weights, window, outputs), shape, |threads| {
+                conv(
+                    &x,
+                    shape,
+                    &PackedConv::reduced(&weights, window, inputs, outputs),
+                    None,
+                    Activation::Identity,
+                    threads,
+                )
+            });
+        }
+    }
+
+    #[test]
+    fn reduced_precision_cannot_overflow() {
+        const SIDE: usize = 1024;
+        // Each pixel equals a column of the weights, or its negative, which makes the largest possible sum.
+        let columns: [fn(usize) -> f32; 4] = [|_| 1e3, |_| -1e3, |k| if k == 7 { 3e4 } else { 0.0 }, |_| 0.0];
+        let (shape, window) =
+            (Shape { batch: 1, height: 1, width: 4, channels: SIDE }, Window { size: 1, stride: 1 });
+        let x: Vec<f32> = columns.iter().flat_map(|column| (0..SIDE).map(column)).collect();
+        let weights: Vec<f32> = (0..(SIDE + 1) * 64).map(|i| columns[i % 4](i / 64)).collect();
+        check_within(1e-4, &naive_conv(&x, shape, &weights, window, 64), shape, |threads| {
+            conv(
+                &x,
+                shape,
+                &PackedConv::reduced(&weights, window, SIDE, 64),
+                None,
+                Activation::Identity,
+                threads,
+            )
+        });
     }
 
     #[test]

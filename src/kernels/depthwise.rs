@@ -36,8 +36,7 @@ pub(crate) fn depthwise(
     };
     fill_light(output.rows(), output.row_len(), threads, &|rows, out| {
         for (row, out) in rows.zip(out.chunks_exact_mut(output.row_len())) {
-            convolve_row(x, shape, weights, row, out);
-            activation.finish(out, None);
+            convolve_row(x, shape, weights, activation, row, out);
         }
     })
 }
@@ -46,6 +45,7 @@ fn convolve_row<const SIZE: usize, const STRIDE: usize>(
     x: &[f32],
     shape: Shape,
     weights: &[f32],
+    activation: Activation,
     row: usize,
     out: &mut [f32],
 ) {
@@ -53,7 +53,7 @@ fn convolve_row<const SIZE: usize, const STRIDE: usize>(
     let sources =
         Window { size: SIZE, stride: STRIDE }.rows(shape, row).zip(taps.chunks_exact(SIZE * shape.channels));
     let rows: Vec<_> = sources.filter_map(|(source, taps)| Some((shape.row(x, source?), taps))).collect();
-    let row = Row::<SIZE, STRIDE> { rows: &rows, bias, shape };
+    let row = Row::<SIZE, STRIDE> { rows: &rows, bias, activation };
     dispatch!(|simd| {
         for (tile, out) in out.chunks_mut(TILE * shape.channels).enumerate() {
             for_lanes!(lanes in simd, shape.channels => { row.convolve_tile(simd, lanes, tile * TILE, out) });
@@ -66,13 +66,13 @@ struct Row<'a, const SIZE: usize, const STRIDE: usize> {
     /// The input rows under the window, each with its weights.
     rows: &'a [(&'a [f32], &'a [f32])],
     bias: &'a [f32],
-    shape: Shape,
+    activation: Activation,
 }
 
 impl<const SIZE: usize, const STRIDE: usize> Row<'_, SIZE, STRIDE> {
     #[inline(always)]
     fn convolve_tile<S: Simd>(&self, simd: S, lanes: Lanes<S>, first: usize, out: &mut [f32]) {
-        let Shape { width, channels, .. } = self.shape;
+        let channels = self.bias.len();
         let zero = simd.splat_f32s(0.0);
         let mut sums = [lanes.load(self.bias); TILE];
         for &(row, weights) in self.rows {
@@ -80,18 +80,21 @@ impl<const SIZE: usize, const STRIDE: usize> Row<'_, SIZE, STRIDE> {
             for (kx, tap) in taps.iter_mut().enumerate() {
                 *tap = lanes.at(kx * channels).load(weights);
             }
-            for (t, sum) in sums.iter_mut().enumerate() {
+            let mut source = lanes.at((first * STRIDE).wrapping_sub(SIZE / 2).wrapping_mul(channels));
+            for x in 0..(TILE - 1) * STRIDE + SIZE {
+                let value = source.load_or_zero(row);
+                source = source.at(channels);
                 for (kx, &tap) in taps.iter().enumerate() {
-                    let x = ((first + t) * STRIDE + kx).wrapping_sub(SIZE / 2);
-                    let value = if x < width { lanes.at(x * channels).load(row) } else { zero };
-                    *sum = simd.mul_add_e_f32s(value, tap, *sum);
+                    if x >= kx && (x - kx) % STRIDE == 0 && (x - kx) / STRIDE < TILE {
+                        let sum = &mut sums[(x - kx) / STRIDE];
+                        *sum = simd.mul_add_e_f32s(value, tap, *sum);
+                    }
                 }
             }
         }
+        self.activation.apply(simd, &mut sums);
         for (t, sum) in sums.into_iter().enumerate() {
-            if t * channels < out.len() {
-                lanes.at(t * channels).store(out, sum);
-            }
+            lanes.at(t * channels).store_or_skip(out, sum);
         }
     }
 }

@@ -7,7 +7,7 @@ use pulp::{MemMask, Simd};
 #[derive(Clone, Copy)]
 pub(super) struct Lanes<S> {
     simd: S,
-    pub(super) start: usize,
+    start: usize,
     count: usize,
 }
 
@@ -18,16 +18,15 @@ impl<S: Simd> Lanes<S> {
         Self { simd, start, count: count.min(S::F32_LANES) }
     }
 
-    /// The same lanes, `offset` positions further on.
+    /// The same lanes, `offset` positions further on. An offset that has wrapped below zero moves them back.
     #[inline(always)]
     pub(super) fn at(self, offset: usize) -> Self {
-        Self { start: self.start + offset, ..self }
+        Self { start: self.start.wrapping_add(offset), ..self }
     }
 
-    /// The position after the last one covered.
     #[inline(always)]
-    pub(super) fn end(self) -> usize {
-        self.start + self.count
+    fn fits(self, values: &[f32]) -> bool {
+        self.start < (values.len() + 1).saturating_sub(self.count)
     }
 
     #[inline(always)]
@@ -48,15 +47,31 @@ impl<S: Simd> Lanes<S> {
     /// Reads the covered values; the other lanes are zero.
     #[inline(always)]
     pub(super) fn load(self, values: &[f32]) -> S::f32s {
-        // SAFETY: the slicing checks the covered positions.
-        unsafe { self.read(values[self.start..self.end()].as_ptr()) }
+        assert!(self.fits(values));
+        self.load_or_zero(values)
+    }
+
+    /// [`Self::load`], as if `values` had zeros before and after it.
+    #[inline(always)]
+    pub(super) fn load_or_zero(self, values: &[f32]) -> S::f32s {
+        // SAFETY: the covered positions lie in the slice.
+        if self.fits(values) { unsafe { self.read(values.as_ptr()) } } else { self.simd.splat_f32s(0.0) }
     }
 
     /// Overwrites the covered values.
     #[inline(always)]
     pub(super) fn store(self, values: &mut [f32], vector: S::f32s) {
-        // SAFETY: the slicing checks the covered positions.
-        unsafe { self.write(values[self.start..self.end()].as_mut_ptr(), vector) }
+        assert!(self.fits(values));
+        self.store_or_skip(values, vector);
+    }
+
+    /// [`Self::store`], unless the covered values lie beyond the slice.
+    #[inline(always)]
+    pub(super) fn store_or_skip(self, values: &mut [f32], vector: S::f32s) {
+        if self.fits(values) {
+            // SAFETY: the covered positions lie in the slice.
+            unsafe { self.write(values.as_mut_ptr(), vector) };
+        }
     }
 
     /// Adds to the covered values.
@@ -66,11 +81,12 @@ impl<S: Simd> Lanes<S> {
     }
 
     /// # Safety
-    /// As many values as are covered must be readable at `first`.
+    /// The covered positions must be readable, counted from `values`.
     #[inline(always)]
-    pub(super) unsafe fn read(self, first: *const f32) -> S::f32s {
+    pub(super) unsafe fn read(self, values: *const f32) -> S::f32s {
         // SAFETY: both branches touch `count` values, which the caller vouches for.
         unsafe {
+            let first = values.add(self.start);
             if self.count == S::F32_LANES {
                 first.cast::<S::f32s>().read_unaligned()
             } else {
@@ -80,11 +96,12 @@ impl<S: Simd> Lanes<S> {
     }
 
     /// # Safety
-    /// As many values as are covered must be writable at `first`.
+    /// The covered positions must be writable, counted from `values`.
     #[inline(always)]
-    pub(super) unsafe fn write(self, first: *mut f32, vector: S::f32s) {
+    pub(super) unsafe fn write(self, values: *mut f32, vector: S::f32s) {
         // SAFETY: both branches touch `count` values, which the caller vouches for.
         unsafe {
+            let first = values.add(self.start);
             if self.count == S::F32_LANES {
                 first.cast::<S::f32s>().write_unaligned(vector);
             } else {

@@ -10,13 +10,16 @@ mod buffer;
 mod channels;
 mod conv;
 mod depthwise;
+mod integer;
 mod lanes;
 mod matmul;
+mod packed;
 mod resample;
 mod shape;
 pub(crate) mod simd;
 #[cfg(test)]
 mod testing;
+mod winograd;
 
 pub(crate) use activation::{Activation, activate, activation_gradient, sigmoid, softplus};
 pub(crate) use attention::attention;

@@ -1,7 +1,7 @@
 //! Bilinear resampling, with its gradient.
 
 use super::Shape;
-use super::buffer::{Aligned, fill_light};
+use super::buffer::{Scratch, fill_light};
 use super::lanes::for_lanes;
 use super::simd::dispatch;
 use crate::Threads;
@@ -68,7 +68,7 @@ fn mix<T: AsRef<[Term]> + Sync>(
 ) -> Vec<f32> {
     let output = Shape { height: rows.len(), width: columns.len(), ..shape };
     fill_light(output.rows(), output.row_len(), threads, &|targets, out| {
-        let mixed = &mut Aligned::zeros(shape.row_len())[..];
+        let mixed = &mut Scratch::new(shape.row_len())[..];
         for (target, out) in targets.zip(out.chunks_exact_mut(output.row_len())) {
             let image = &x[target / output.height * shape.height * shape.row_len()..];
             dispatch!(|simd| {

@@ -85,6 +85,9 @@ pub(crate) fn at_every_level(mut test: impl FnMut(&str)) {
     FORCED.set(None);
 }
 
+/// Adding this rounds a small number to an integer, and leaves that integer in the low bits of the sum.
+pub(super) const ROUNDER: f32 = 12_582_912.0;
+
 /// The polynomial with these coefficients, highest power first, at `x`.
 #[inline(always)]
 pub(crate) fn polynomial<S: Simd>(simd: S, x: S::f32s, coefficients: &[f32]) -> S::f32s {
@@ -99,14 +102,14 @@ pub(crate) fn polynomial<S: Simd>(simd: S, x: S::f32s, coefficients: &[f32]) -> 
 /// products clear of the slow subnormal numbers.
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
-    // Adding this rounds to an integer and leaves that integer, plus the exponent's bias, in the low bits.
-    const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    // The exponent's bias is added along with the rounding.
+    const BIASED: f32 = ROUNDER + 127.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = -2.121_944_4e-4;
     let vanishes = simd.less_than_f32s(x, simd.splat_f32s(-69.0));
     let x = simd.min_f32s(simd.splat_f32s(88.0), x);
-    let biased = simd.mul_add_e_f32s(x, simd.splat_f32s(std::f32::consts::LOG2_E), simd.splat_f32s(ROUNDER));
-    let power = simd.sub_f32s(biased, simd.splat_f32s(ROUNDER));
+    let biased = simd.mul_add_e_f32s(x, simd.splat_f32s(std::f32::consts::LOG2_E), simd.splat_f32s(BIASED));
+    let power = simd.sub_f32s(biased, simd.splat_f32s(BIASED));
     let rest = simd.mul_add_e_f32s(power, simd.splat_f32s(-LN_2_HIGH), x);
     let rest = simd.mul_add_e_f32s(power, simd.splat_f32s(-LN_2_LOW), rest);
     let fraction =
