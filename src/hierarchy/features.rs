@@ -1,0 +1,227 @@
+//! What the learned score sees of a pair of regions.
+//!
+//! Networks trained apart share no axes, so the embedding enters through distances alone. Changing anything here
+//! means fitting every model's score again.
+
+use super::graph::{Graph, Node, Outline};
+use super::measure::{RegionSums, squared_distance};
+
+const BORDER: usize = 16;
+const CONTRAST: usize = 9;
+const REGION: usize = 11;
+const PLACE: usize = 6;
+const SURROUNDINGS: usize = 6;
+const SCENE: usize = 4;
+
+/// The length of [`pair`]'s features.
+pub(crate) const PAIR: usize = BORDER + CONTRAST + 2 * REGION + 3;
+/// The length of [`pair`]'s features followed by [`context`]'s.
+pub(crate) const PAIR_IN_CONTEXT: usize = PAIR + 3 * PLACE + 2 * SURROUNDINGS + SCENE;
+
+/// The base-2 logarithm within 0.01, at a fraction of its cost.
+#[inline(always)]
+pub(crate) fn log2(value: f32) -> f32 {
+    const STEP: f32 = 1.0 / (1 << 23) as f32;
+    let bits = value.to_bits() as i32;
+    let fraction = (bits & 0x7f_ffff) as f32 * STEP;
+    ((bits >> 23) - 127) as f32 + fraction * (1.3466 - 0.3466 * fraction)
+}
+
+/// Appends the features of a border and its two regions, the smaller first.
+pub(crate) fn pair(graph: &Graph, border: u32, features: &mut Vec<f32>) {
+    let sides = graph.sides(border);
+    let [small, large] = sides.map(|side| &graph.nodes[side as usize]);
+    let sums = &graph.borders[border as usize].sums;
+    let per_crack = sums.cracks.recip();
+    let edge = sums.edge * per_crack;
+    let [x, y] = sums.position.map(|sum| sum * per_crack);
+    let extent = (sums.position_square * per_crack - x * x - y * y).max(0.0) * graph.pixels + 0.25;
+    let weaker = sums.weaker.map(|count| count * per_crack);
+    features.extend::<[f32; BORDER]>([
+        log2(sums.cracks * sums.cracks / graph.pixels),
+        edge,
+        log2((edge + 0.002) / (1.002 - edge)),
+        (sums.edge_square * per_crack - edge * edge).max(0.0).sqrt(),
+        sums.edge_log * per_crack,
+        weaker[0],
+        weaker[1],
+        weaker[2],
+        weaker[3],
+        weaker[4],
+        sums.distance_log * per_crack,
+        log2(sums.embedding_slope * per_crack + 0.01),
+        log2(sums.colour_step * per_crack + 0.004),
+        sums.level_cracks * per_crack,
+        log2(extent * per_crack * per_crack),
+        y,
+    ]);
+
+    let gap = squared_distance(graph.mean(sides[0]), graph.mean(sides[1]));
+    let [a, b] = [small, large].map(Look::of);
+    let colour_gap = squared_distance(&a.colour, &b.colour);
+    features.extend::<[f32; CONTRAST]>([
+        log2(gap + 0.003),
+        gap.sqrt().min(10.0),
+        log2(gap / (a.scatter + b.scatter + 0.01) + 0.003),
+        log2(colour_gap + 1e-4),
+        log2(colour_gap / (a.variance + b.variance) + 0.01),
+        log2(squared_distance(&a.hue, &b.hue) + 1e-5),
+        a.brightness - b.brightness,
+        (a.texture - b.texture).abs(),
+        a.texture + b.texture,
+    ]);
+
+    let shared = Outline::of(sums);
+    let mut rests = Outline::default();
+    for (node, look) in [(small, a), (large, b)] {
+        let (area, rest) = (node.area as f32, node.outline.plus(-1.0, shared));
+        let frame: f32 = node.sums.frame.iter().sum();
+        let perimeter = node.outline.cracks + frame + 1.0;
+        // One sure crack is added, so that a region with no other border counts as closed.
+        let per_rest = (rest.cracks + 1.0).recip();
+        features.extend::<[f32; REGION]>([
+            log2(area / graph.pixels),
+            sums.cracks / perimeter,
+            frame / perimeter,
+            log2(perimeter * perimeter / area),
+            (rest.edge + 1.0) * per_rest,
+            rest.weak * per_rest,
+            log2(rest.embedding_slope * per_rest + 0.1),
+            log2(look.scatter + 0.003),
+            log2(node.sums.edge / area + 0.002),
+            log2(node.sums.distance / area + 0.5),
+            log2(node.depth + 0.5),
+        ]);
+        rests = rests.plus(1.0, rest);
+    }
+    let perimeter = rests.cracks + small.sums.frame.iter().chain(&large.sums.frame).sum::<f32>() + 1.0;
+    features.extend([
+        log2(perimeter * perimeter / (small.area + large.area) as f32),
+        (rests.edge + 1.0) / (rests.cracks + 1.0),
+        rests.weak / (rests.cracks + 1.0),
+    ]);
+}
+
+/// A region's means.
+#[derive(Clone, Copy)]
+struct Look {
+    colour: [f32; 3],
+    brightness: f32,
+    hue: [f32; 3],
+    variance: f32,
+    texture: f32,
+    scatter: f32,
+}
+
+impl Look {
+    fn of(node: &Node) -> Self {
+        let per_pixel = (node.area as f32).recip();
+        let colour = node.sums.colour.map(|sum| sum * per_pixel);
+        let brightness = colour.iter().sum::<f32>();
+        let square: f32 = colour.iter().map(|value| value * value).sum();
+        Self {
+            colour,
+            brightness,
+            hue: colour.map(|value| (value + 0.03) / (brightness + 0.09)),
+            variance: (node.sums.colour_square * per_pixel - square).max(0.0) + 1e-4,
+            texture: log2(node.sums.texture * per_pixel + 0.002),
+            scatter: node.sums.scatter * per_pixel,
+        }
+    }
+}
+
+/// How busy the whole image is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scene([f32; SCENE]);
+
+impl Scene {
+    /// Describes a graph that has no merges yet.
+    pub fn of(graph: &Graph) -> Self {
+        let total = |term: &dyn Fn(&Node) -> f32| graph.nodes.iter().map(term).sum::<f32>();
+        let area = total(&|node| node.area as f32).max(1.0);
+        let cracks = total(&|node| node.outline.cracks) + 1.0;
+        Self([
+            log2(graph.count() as f32 + 1.0),
+            log2(total(&|node| node.sums.edge) / area + 0.002),
+            total(&|node| node.outline.edge) / cracks,
+            log2(total(&|node| (node.area as f32 / area).powi(2)) + 0.001),
+        ])
+    }
+}
+
+/// Appends where the two regions and their union lie, and what else they could merge with.
+pub(crate) fn context(graph: &Graph, scene: &Scene, border: u32, features: &mut Vec<f32>) {
+    let sides = graph.sides(border);
+    let [small, large] = sides.map(|side| &graph.nodes[side as usize]);
+    let mut union = small.sums;
+    union.add(&large.sums);
+    for (sums, area) in
+        [(&small.sums, small.area), (&large.sums, large.area), (&union, small.area + large.area)]
+    {
+        features.extend(place(sums, area as f32, graph.pixels));
+    }
+    for side in sides {
+        features.extend(surroundings(graph, side, border));
+    }
+    features.extend(scene.0);
+}
+
+fn place(sums: &RegionSums, area: f32, pixels: f32) -> [f32; PLACE] {
+    let [x, y] = sums.position.map(|sum| sum / area);
+    let [xx, yy, xy] = sums.moments.map(|sum| sum / area);
+    let floor = 0.1 / pixels;
+    let (xx, yy, xy) = ((xx - x * x).max(floor), (yy - y * y).max(floor), xy - x * y);
+    let determinant = (xx * yy - xy * xy).max(floor * floor);
+    [
+        x.abs(),
+        y,
+        log2(xx / yy),
+        log2((xx + yy) * (xx + yy) / determinant),
+        log2(area / pixels / determinant.sqrt()),
+        (sums.frame[0] - sums.frame[1]) / pixels.sqrt(),
+    ]
+}
+
+/// The closest rivals of `border` among the other borders of `node`.
+fn surroundings(graph: &Graph, node: u32, border: u32) -> [f32; SURROUNDINGS] {
+    /// Bounds the work for a region with very many neighbours.
+    const MOST: usize = 48;
+    let own = &graph.nodes[node as usize];
+    let (mut count, mut cracks, mut gaps) = (0.0, 1.0, 0.0);
+    let (mut least_gap, mut least_edge, mut longest, mut largest) = (64f32, 1f32, 0f32, 1);
+    for &number in own.borders.iter().rev().take(MOST) {
+        let other = &graph.borders[number as usize];
+        if other.gone || number == border {
+            continue;
+        }
+        let neighbour = other.ends[0] ^ other.ends[1] ^ node;
+        let gap = squared_distance(graph.mean(node), graph.mean(neighbour));
+        let area = graph.nodes[neighbour as usize].area;
+        (count, cracks, gaps) =
+            (count + 1.0, cracks + other.sums.cracks, gaps + other.sums.cracks * log2(gap + 0.03));
+        (longest, largest) = (longest.max(other.sums.cracks), largest.max(area));
+        // Specks hardly change a region, so they are no rivals.
+        if area >= own.area / 10 {
+            (least_gap, least_edge) =
+                (least_gap.min(gap), least_edge.min(other.sums.edge / other.sums.cracks));
+        }
+    }
+    [
+        log2(count + 1.0),
+        gaps / cracks,
+        log2(least_gap + 0.03),
+        least_edge,
+        longest / (own.outline.cracks + 1.0),
+        log2(largest as f32 / graph.pixels + 1e-3),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_quick_logarithm_is_within_its_bound() {
+        for value in (-3000..3000).map(|step| 1.01f32.powi(step)) {
+            assert!((super::log2(value) - value.log2()).abs() < 0.01, "{value}");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The same tree over leaves that were drawn anew, as at another resolution.
+
+use ndarray::ArrayView2;
+
+use super::Hierarchy;
+use super::adjacency::{Borders, relabelled, renumbered_pairs, spans};
+use super::contours::Meetings;
+use crate::algo::components::{UnionFind, connected};
+use crate::{Error, LabelMap, Result, Run, Size};
+
+/// Working memory for each pixel, where leaves are much larger than pixels.
+const PIXEL_BYTES: usize = 12;
+
+impl Hierarchy {
+    /// This hierarchy over a new map of its leaves, of any size: `leaves` holds, for each pixel, the number of a
+    /// leaf or [`LabelMap::NONE`].
+    ///
+    /// The result has the same merges and levels as far as regions stay 4-connected. A leaf may vanish; one that
+    /// falls apart keeps its largest piece, and the others join the neighbours closest to them in the tree.
+    /// Regions are numbered anew, with new areas and boxes; each leaf keeps its mean embedding.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `leaves` is empty or names no leaf; [`Error::MemoryLimit`] as `run` decides.
+    pub fn refit(&self, leaves: ArrayView2<'_, u32>, run: &Run<'_>) -> Result<Self> {
+        Size::of(leaves.shape()).require_usable("leaves")?;
+        run.require_memory("the hierarchy", &[leaves.len(), PIXEL_BYTES])?;
+        let pieces = connected(leaves);
+        let (borders, (origins, areas)) = run.threads().join(
+            || Borders::of(&pieces).pairs,
+            || {
+                let (mut origins, mut areas) = (vec![0; pieces.count()], vec![0; pieces.count()]);
+                for (piece, y, columns) in spans(&pieces) {
+                    origins[piece] = leaves[[y, columns.start]];
+                    areas[piece] += columns.len();
+                }
+                (origins, areas)
+            },
+        );
+        if let Some(stray) = origins.iter().find(|&&leaf| leaf as usize >= self.leaves.count()) {
+            let problem = format!("holds {stray}, but the hierarchy has {} leaves", self.leaves.count());
+            return Err(Error::invalid("leaves", problem));
+        }
+
+        let meetings = Meetings::of(self);
+        let by_meeting = |pairs: &[[u32; 2]], origins: &[u32]| {
+            let meeting = |pair: [u32; 2]| (meetings.merge(pair.map(|piece| origins[piece as usize])), pair);
+            let mut sorted: Vec<_> = pairs.iter().copied().map(meeting).collect();
+            sorted.sort_unstable();
+            sorted
+        };
+        let closest_first = by_meeting(&borders, &origins).into_iter().map(|(_, pair)| pair);
+        let (numbers, origins) = self.adopt_strays(&origins, &areas, closest_first);
+
+        let touching = renumbered_pairs(&borders, &numbers, origins.len());
+        let joins = by_meeting(&touching, &origins)
+            .into_iter()
+            .map(|(merge, pair)| (pair, self.level_of_merge(merge)));
+        let mut means = Vec::new();
+        for &origin in &origins {
+            means.extend_from_slice(self.region(origin)?.embedding);
+        }
+        let leaves = if origins.len() == pieces.count() {
+            pieces
+        } else {
+            relabelled(&pieces, &numbers, origins.len())
+        };
+        Ok(Self::assemble(leaves, touching, means, joins))
+    }
+
+    /// Joins each piece that is not the largest of its leaf to one that is, across `borders` in their order.
+    /// Returns each piece's new leaf, and each new leaf's old one.
+    fn adopt_strays(
+        &self,
+        origins: &[u32],
+        areas: &[usize],
+        borders: impl Iterator<Item = [u32; 2]>,
+    ) -> (Vec<u32>, Vec<u32>) {
+        let mut largest = vec![(0, 0); self.leaves.count()];
+        for (piece, (&origin, &area)) in origins.iter().zip(areas).enumerate() {
+            largest[origin as usize] = largest[origin as usize].max((area, piece));
+        }
+        let is_main = |piece: usize| largest[origins[piece] as usize].1 == piece;
+        let mut has_main: Vec<bool> = (0..origins.len()).map(is_main).collect();
+        let mut sets = UnionFind::new(origins.len());
+        for pair in borders {
+            let [a, b] = pair.map(|piece| has_main[sets.find(piece) as usize]);
+            if !(a && b) {
+                has_main[sets.join(pair[0], pair[1]) as usize] = a || b;
+            }
+        }
+        let (numbers, count) = sets.into_numbers();
+        let mut new_origins = vec![LabelMap::NONE; count];
+        for (piece, &number) in numbers.iter().enumerate() {
+            if is_main(piece) || new_origins[number as usize] == LabelMap::NONE {
+                new_origins[number as usize] = origins[piece];
+            }
+        }
+        (numbers, new_origins)
+    }
+}
