@@ -1,5 +1,7 @@
 //! From a source to a hierarchy.
 
+use std::sync::Arc;
+
 use ndarray::Zip;
 
 use super::adjacency::relabelled;
@@ -38,7 +40,7 @@ impl Default for HierarchyParams {
 #[derive(Clone, Debug, Default)]
 pub struct HierarchyBuilder {
     params: HierarchyParams,
-    learned: Option<Learned>,
+    learned: Option<Arc<Learned>>,
 }
 
 impl HierarchyBuilder {
@@ -53,12 +55,20 @@ impl HierarchyBuilder {
         Ok(Self { params, learned: None })
     }
 
+    /// A builder with the same score and other settings.
+    ///
+    /// # Errors
+    /// As [`HierarchyBuilder::new`].
+    pub fn with_params(&self, params: HierarchyParams) -> Result<Self> {
+        Ok(Self { learned: self.learned.clone(), ..Self::new(params)? })
+    }
+
     /// Uses the merge score in a model file, if it has one, for every [`Source::representation`].
     ///
     /// # Errors
     /// [`Error::BadWeights`] if the score is incomplete or was fitted for other features.
     pub fn with_weights(self, weights: &Weights) -> Result<Self> {
-        Ok(Self { learned: Learned::load(weights)?, ..self })
+        Ok(Self { learned: Learned::load(weights)?.map(Arc::new), ..self })
     }
 
     /// Whether the builder has a learned score.
