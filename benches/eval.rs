@@ -23,7 +23,7 @@ fn main() {
     let report = score(Measures::ALL, 2);
     let (images, thresholds) = (report.images(), report.summary().rows.len());
 
-    // The peer needs half an hour for everything, so it gets each threshold once, on the images in turn.
+    // The peer is too slow for everything, so it gets each threshold once, on the images in turn.
     let cases =
         || (0..thresholds).zip(images.iter().cycle()).map(|(index, (stem, image))| (stem, image.rows[index]));
     let arguments = cases()

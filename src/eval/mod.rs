@@ -25,6 +25,8 @@ mod boundary;
 mod contours;
 mod curve;
 mod evaluator;
+#[cfg(feature = "train")]
+pub(crate) mod leaves;
 mod matching;
 mod objects_parts;
 mod overlap;

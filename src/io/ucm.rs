@@ -31,10 +31,14 @@ pub fn read_strengths(path: impl AsRef<Path>) -> Result<Array2<f32>> {
     let decode = || image::ImageReader::open(&path)?.with_guessed_format()?.decode();
     let image = decode().map_err(|cause| Error::file(&path, cause))?;
     let shape = (image.height() as usize, image.width() as usize);
-    if image.color().has_color() && image.to_rgb16().pixels().any(|rgb| rgb.0 != [rgb[0]; 3]) {
-        return Err(Error::file(path, "is in colour, but boundary strengths must be grey"));
-    }
-    let strengths = image.into_luma16().iter().map(|&value| f32::from(value) / WHITE).collect();
+    let greys = if image.color().has_color() {
+        let grey = |rgb: &image::Rgb<u16>| (rgb.0 == [rgb[0]; 3]).then_some(rgb[0]);
+        let greys: Option<_> = image.into_rgb16().pixels().map(grey).collect();
+        greys.ok_or_else(|| Error::file(path, "is in colour, but boundary strengths must be grey"))?
+    } else {
+        image.into_luma16().into_raw()
+    };
+    let strengths = greys.iter().map(|&value| f32::from(value) / WHITE).collect();
     Ok(Array2::from_shape_vec(shape, strengths).expect("one value for each pixel"))
 }
 
@@ -70,5 +74,20 @@ mod tests {
         ucm[[1, 4]] = 1.0 / WHITE;
         assert_eq!(read_ucm(&path).unwrap(), ucm);
         assert!(write_ucm(&path, Array2::zeros((4, 7)).view()).unwrap_err().to_string().contains("7×4"));
+    }
+
+    #[test]
+    fn greys_saved_as_colour_keep_their_exact_strength() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("edges.png");
+        let mut rgb = ndarray::Array3::from_shape_fn((1, 256, 3), |(_, x, _)| x as u8);
+        crate::io::write_rgb_png(&path, rgb.view()).unwrap();
+        assert_eq!(
+            read_strengths(&path).unwrap(),
+            Array2::from_shape_fn((1, 256), |(_, x)| x as f32 / 255.0)
+        );
+        rgb[[0, 9, 2]] = 0;
+        crate::io::write_rgb_png(&path, rgb.view()).unwrap();
+        assert!(read_strengths(&path).unwrap_err().to_string().contains("in colour"));
     }
 }
