@@ -13,8 +13,9 @@ pub(super) fn score_cuts(
     ucm: ArrayView2<'_, f32>,
     thresholds: &[f32],
 ) -> Vec<Agreement> {
-    let beside = ucm.slice(s![1..;2, 2..-1;2]);
-    let below = ucm.slice(s![2..-1;2, 1..;2]);
+    let (rows, columns) = ucm.dim();
+    let beside = ucm.slice(s![1..;2, 2..columns - 1;2]);
+    let below = ucm.slice(s![2..rows - 1;2, 1..;2]);
     let finest = cut(beside, below, thresholds[0]);
 
     // The pairs of finest regions that join at each threshold; those in the last list never do.

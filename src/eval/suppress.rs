@@ -30,8 +30,9 @@ pub fn suppress_non_maxima(edges: ArrayView2<'_, f32>) -> Result<Array2<f32>> {
         if edges[at] == 0.0 {
             return 0.0;
         }
-        // Across a ridge is the direction in which the map curves down most.
-        let angle = 0.5 * (-2.0 * curve_xy[at]).atan2(curve_yy[at] - curve_xx[at]);
+        // Across a ridge is where the map curves most: downwards on the crest, and upwards on the flanks.
+        let sign = (curve_xx[at] + curve_yy[at]).signum();
+        let angle = 0.5 * (2.0 * sign * curve_xy[at]).atan2(sign * (curve_xx[at] - curve_yy[at]));
         let (dy, dx) = angle.sin_cos();
         let beside = [1.0, -1.0].map(|side| sample(&edges, y as f32 + side * dy, x as f32 + side * dx));
         let is_ridge = edges[at] * MARGIN >= beside[0].max(beside[1]);

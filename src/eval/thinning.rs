@@ -21,7 +21,7 @@ fn pass<const SECOND: bool>(words: &[u64], left: &mut [u64], stride: usize) -> b
     let (above, level, below) =
         (&words[..count + 2], &words[stride..][..count + 2], &words[2 * stride..][..count + 2]);
     let mut gone = 0;
-    for index in 0..count {
+    for (index, left) in (0..count).zip(left) {
         let [x4, x3, x2] = west_centre_east(above, index);
         let [x5, centre, x1] = west_centre_east(level, index);
         let [x6, x7, x8] = west_centre_east(below, index);
@@ -33,7 +33,7 @@ fn pass<const SECOND: bool>(words: &[u64], left: &mut [u64], stride: usize) -> b
         let spared = if SECOND { (x6 | x7 | !x4) & x5 } else { (x2 | x3 | !x8) & x1 };
 
         let cleared = centre & one_crossing & two_or_three_sides & !spared;
-        left[index] = centre ^ cleared;
+        *left = centre ^ cleared;
         gone |= cleared;
     }
     gone != 0
