@@ -37,7 +37,7 @@ pub fn peer<T: serde::de::DeserializeOwned>(
     script: &str,
     args: impl IntoIterator<Item = impl AsRef<OsStr>>,
 ) -> T {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers").join(script);
+    let script = Path::new("benches/peers").join(script);
     let output =
         Command::new("python3").arg(&script).args(args).stderr(Stdio::inherit()).output().expect("python3 runs");
     assert!(output.status.success(), "{} failed", script.display());
