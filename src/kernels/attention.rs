@@ -2,11 +2,11 @@
 
 use pulp::Simd;
 
-use super::buffer::{Scratch, fill, pieces, share};
+use super::buffer::{LINE, Scratch, fill, pieces, split};
 use super::integer::Factor;
 use super::lanes::for_lanes;
 use super::matmul::{Output, TILE_ROWS};
-use super::packed::{Gathered, Offsets, append_transposed};
+use super::packed::{Gathered, Offsets};
 use super::simd::{dispatch, exp};
 use crate::Threads;
 
@@ -29,59 +29,49 @@ pub(crate) fn attention(
     let scale = (head_size as f32).sqrt().recip();
     let packed = threads.map(0..batch * heads, |index| {
         let head = &qkv[index / heads * tokens * stride + index % heads * head_size..];
-        let mut keys = Vec::new();
-        append_transposed(&mut keys, &head[channels..], tokens, head_size, stride);
-        keys.iter_mut().for_each(|key| *key *= scale);
-        (
-            Factor::reduced(&keys, head_size, tokens, tokens),
-            Factor::reduced(&head[2 * channels..], tokens, head_size, stride),
-        )
+        let keys = Factor::reduced_transposed(&head[channels..], head_size, tokens, stride);
+        (keys, Factor::reduced(&head[2 * channels..], tokens, head_size, stride))
     });
     let (features, all_tokens) = (Offsets::strided(head_size, 1), Offsets::strided(tokens, 1));
-    let padded = tokens.next_multiple_of(16);
-    let per_job = share((batch * tokens).div_ceil(TILE_ROWS), BLOCK / TILE_ROWS, threads) * TILE_ROWS;
-    fill(pieces(0..batch * tokens, per_job).collect(), channels, threads, &|job, out| {
-        let scores = &mut Scratch::new(job.len() * padded)[..];
-        for image in job.start / tokens..job.end.div_ceil(tokens) {
-            let queries = job.start.max(image * tokens)..job.end.min((image + 1) * tokens);
-            let (query_rows, score_rows) =
-                (Offsets::strided(queries.len(), stride), Offsets::strided(queries.len(), padded));
-            for (head, (keys, values)) in packed[image * heads..][..heads].iter().enumerate() {
-                let q = &qkv[queries.start * stride + head * head_size..];
-                keys.multiply(
-                    Gathered { values: q, rows: &query_rows, columns: &features },
-                    Output::new(scores, padded),
-                );
-                let mut totals = [0.0; BLOCK];
-                dispatch!(|simd| for (row, total) in
-                    scores.chunks_exact_mut(padded).zip(&mut totals[..queries.len()])
-                {
-                    *total = exponentiate(simd, &mut row[..tokens]);
-                });
-                let out = &mut out[(queries.start - job.start) * channels + head * head_size..];
-                values.multiply(
-                    Gathered { values: scores, rows: &score_rows, columns: &all_tokens },
-                    Output::new(out, channels),
-                );
-                for (row, total) in out.chunks_mut(channels).zip(&totals[..queries.len()]) {
-                    let scale = total.recip();
-                    row[..head_size].iter_mut().for_each(|value| *value *= scale);
-                }
+    let padded = tokens.next_multiple_of(LINE);
+    let jobs = pieces(0..batch * tokens, tokens).flat_map(|image| split(image, TILE_ROWS, BLOCK, threads));
+    fill(jobs.collect(), channels, threads, &|queries, out| {
+        let scores = &mut Scratch::new(queries.len() * padded)[..];
+        let (query_rows, score_rows) =
+            (Offsets::strided(queries.len(), stride), Offsets::strided(queries.len(), padded));
+        for (head, (keys, values)) in packed[queries.start / tokens * heads..][..heads].iter().enumerate() {
+            let q = &qkv[queries.start * stride + head * head_size..];
+            keys.multiply(
+                Gathered { values: q, rows: &query_rows, columns: &features },
+                Output::new(scores, padded),
+            );
+            let mut totals = [0.0; BLOCK];
+            dispatch!(|simd| for (row, total) in scores.chunks_exact_mut(padded).zip(&mut totals) {
+                *total = exponentiate(simd, &mut row[..tokens], scale);
+            });
+            let out = &mut out[head * head_size..];
+            values.multiply(
+                Gathered { values: scores, rows: &score_rows, columns: &all_tokens },
+                Output::new(out, channels),
+            );
+            for (row, total) in out.chunks_mut(channels).zip(totals) {
+                let share = total.recip();
+                row[..head_size].iter_mut().for_each(|value| *value *= share);
             }
         }
     })
 }
 
-/// Replaces each score by `e^(score - highest)`, and returns their sum.
+/// Replaces each score by `e^(scale × (score - highest))`, and returns their sum.
 #[inline(always)]
-fn exponentiate<S: Simd>(simd: S, scores: &mut [f32]) -> f32 {
+fn exponentiate<S: Simd>(simd: S, scores: &mut [f32], scale: f32) -> f32 {
     let (mut highest, mut total) = (simd.splat_f32s(f32::NEG_INFINITY), simd.splat_f32s(0.0));
     for_lanes!(lanes in simd, scores.len() => {
         highest = simd.max_f32s(highest, lanes.or(lanes.load(scores), f32::NEG_INFINITY));
     });
     let highest = simd.splat_f32s(simd.reduce_max_f32s(highest));
     for_lanes!(lanes in simd, scores.len() => {
-        let weight = lanes.or(exp(simd, simd.sub_f32s(lanes.load(scores), highest)), 0.0);
+        let weight = lanes.or(exp(simd, simd.mul_f32s(simd.sub_f32s(lanes.load(scores), highest), simd.splat_f32s(scale))), 0.0);
         lanes.store(scores, weight);
         total = simd.add_f32s(total, weight);
     });

@@ -8,6 +8,8 @@ use std::sync::Mutex;
 
 use crate::Threads;
 
+/// The values in a cache line, and in the widest vector.
+pub(super) const LINE: usize = 16;
 /// Values that one job should touch, so that they stay in a core's own cache.
 pub(super) const JOB_VALUES: usize = 1 << 15;
 /// The allocator is quick for fewer values than this.
@@ -46,10 +48,12 @@ fn with_capacity(len: usize) -> Vec<f32> {
     Vec::with_capacity(len)
 }
 
-/// How many of `items` a job takes, so that none takes more than `most` and all threads get the same number of jobs.
-pub(super) fn share(items: usize, most: usize, threads: &Threads) -> usize {
-    let jobs = items.div_ceil(most.max(1)).next_multiple_of(threads.count());
-    items.div_ceil(jobs.max(1)).max(1)
+/// Cuts `items` into jobs of whole `unit`s: of equal size, of about `most` items at most, and as many for each thread.
+pub(super) fn split(items: Range<usize>, unit: usize, most: usize, threads: &Threads) -> Vec<Range<usize>> {
+    let units = items.len().div_ceil(unit);
+    let jobs = units.div_ceil(most.div_ceil(unit).max(1)).next_multiple_of(threads.count()).min(units);
+    let boundary = |job: usize| items.end.min(items.start + job * units / jobs * unit);
+    (0..jobs).map(|job| boundary(job)..boundary(job + 1)).collect()
 }
 
 /// Computes some items, given their numbers and their values as zeros.
@@ -79,9 +83,8 @@ pub(super) fn fill(jobs: Vec<Range<usize>>, item_len: usize, threads: &Threads, 
 
 /// [`fill`], for work that is light next to the cost of moving its values.
 pub(super) fn fill_light(items: usize, item_len: usize, threads: &Threads, work: Work<'_>) -> Vec<f32> {
-    let per_job =
-        if items * item_len < SMALL { items.max(1) } else { share(items, JOB_VALUES / item_len, threads) };
-    fill(pieces(0..items, per_job).collect(), item_len, threads, work)
+    let unit = (SMALL / item_len).max(1);
+    fill(split(0..items, unit, JOB_VALUES / item_len, threads), item_len, threads, work)
 }
 
 /// Adds up `len` values over `items`, which `work` adds to the sums it is given. The items are grouped by `least`
@@ -121,11 +124,16 @@ pub(super) struct Aligned {
 
 impl Aligned {
     pub(super) fn zeros(len: usize) -> Self {
-        const LINE: usize = 64;
-        let mut values = Vec::<f32>::with_capacity(len + LINE / size_of::<f32>());
-        let start = values.as_ptr().addr().wrapping_neg() % LINE / size_of::<f32>();
+        let mut values = with_capacity(len + LINE);
+        let start = (values.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % LINE;
         values.resize(start + len, 0.0);
         Self { values, start }
+    }
+}
+
+impl Drop for Aligned {
+    fn drop(&mut self) {
+        recycle(std::mem::take(&mut self.values));
     }
 }
 

@@ -5,11 +5,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::buffer::{JOB_VALUES, fill, pieces, share, sum_over};
+use super::buffer::{JOB_VALUES, Scratch, fill, pieces, split, sum_over};
 use super::channels::{Strided, add_column_sums};
 use super::integer::Factor;
 use super::matmul::{Addend, Output, TILE_ROWS, multiply};
-use super::packed::{Gathered, Offsets, Packed, append_transposed};
+use super::packed::{Gathered, Offsets, Packed, transpose};
 use super::simd::dispatch;
 use super::winograd::Winograd;
 use super::{Activation, Shape, Window};
@@ -77,9 +77,7 @@ pub(crate) fn conv(
         }
     };
     let (patches, outputs) = (Patches::new(x, shape, packed.window), packed.bias.len());
-    let jobs =
-        pieces(0..packed.window.output(shape, outputs).pixels(), patches.pixels_per_job(outputs, threads));
-    fill(jobs.collect(), outputs, threads, &|pixels, values| {
+    fill(patches.jobs(outputs, threads), outputs, threads, &|pixels, values| {
         let addend =
             residual.map_or(Addend::Zero, |residual| Addend::Other(&residual[pixels.start * outputs..]));
         let out = Output { values, stride: outputs, bias: Some(&packed.bias), addend, activation };
@@ -97,14 +95,23 @@ pub(crate) fn conv_input_gradient(
     threads: &Threads,
 ) -> Vec<f32> {
     let inputs = input_shape.channels;
-    let mut mirrored = Vec::with_capacity((window.taps() * outputs + 1) * inputs);
-    for tap in weights.chunks_exact(inputs * outputs).take(window.taps()).rev() {
-        append_transposed(&mut mirrored, tap, inputs, outputs, outputs);
+    let mut mirrored = Scratch::new(weights.len() - outputs + inputs);
+    let (taps, bias) = mirrored.split_at_mut(weights.len() - outputs);
+    for (to, from) in taps.rchunks_exact_mut(inputs * outputs).zip(weights.chunks_exact(inputs * outputs)) {
+        transpose(from, inputs, outputs, to);
     }
-    mirrored.resize(mirrored.len() + inputs, 0.0);
-    let packed = PackedConv::new(&mirrored, Window { stride: 1, ..window }, outputs, inputs);
+    bias.fill(0.0);
     let shape = Shape { channels: outputs, ..input_shape };
-    conv(&window.spread(dy, shape), shape, &packed, None, Activation::Identity, threads)
+    window.backward(dy, shape, threads, |dy, window| {
+        conv(
+            dy,
+            shape,
+            &PackedConv::new(&mirrored, window, outputs, inputs),
+            None,
+            Activation::Identity,
+            threads,
+        )
+    })
 }
 
 /// The gradient of [`conv`]'s weights and bias, given that of its result before the activation.
@@ -161,13 +168,12 @@ impl<'a> Patches<'a> {
         if self.is_pointwise() { 1 } else { self.shape.width.div_ceil(self.window.stride) }
     }
 
-    fn pixels_per_job(&self, outputs: usize, threads: &Threads) -> usize {
+    fn jobs(&self, outputs: usize, threads: &Threads) -> Vec<Range<usize>> {
         // Each job reads all the weights, from a slower cache; these many pixels repay that.
         const LEAST: usize = 64;
         let unit = if self.is_pointwise() { TILE_ROWS } else { self.unit() };
-        let most = (2 * JOB_VALUES / (self.shape.channels + outputs)).max(LEAST).div_ceil(unit);
-        let units = self.window.output(self.shape, outputs).pixels().div_ceil(unit);
-        share(units, most.max(self.window.size), threads) * unit
+        let most = (2 * JOB_VALUES / (self.shape.channels + outputs)).max(LEAST).max(self.window.size * unit);
+        split(0..self.window.output(self.shape, outputs).pixels(), unit, most, threads)
     }
 
     /// Lends `work` the rows of these output pixels.

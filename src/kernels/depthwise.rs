@@ -81,14 +81,17 @@ impl<const SIZE: usize, const STRIDE: usize> Row<'_, SIZE, STRIDE> {
                 *tap = lanes.at(kx * channels).load(weights);
             }
             let mut source = lanes.at((first * STRIDE).wrapping_sub(SIZE / 2).wrapping_mul(channels));
-            for x in 0..(TILE - 1) * STRIDE + SIZE {
-                let value = source.load_or_zero(row);
-                source = source.at(channels);
-                for (kx, &tap) in taps.iter().enumerate() {
-                    if x >= kx && (x - kx) % STRIDE == 0 && (x - kx) / STRIDE < TILE {
-                        let sum = &mut sums[(x - kx) / STRIDE];
-                        *sum = simd.mul_add_e_f32s(value, tap, *sum);
-                    }
+            let mut window = [zero; SIZE];
+            for _ in STRIDE..SIZE {
+                slide(&mut window, &mut source, row, channels);
+            }
+            for sum in &mut sums {
+                for _ in 0..STRIDE.min(SIZE) {
+                    slide(&mut window, &mut source, row, channels);
+                }
+                source = source.at(STRIDE.saturating_sub(SIZE) * channels);
+                for kx in 0..SIZE {
+                    *sum = simd.mul_add_e_f32s(window[kx], taps[kx], *sum);
                 }
             }
         }
@@ -97,6 +100,21 @@ impl<const SIZE: usize, const STRIDE: usize> Row<'_, SIZE, STRIDE> {
             lanes.at(t * channels).store_or_skip(out, sum);
         }
     }
+}
+
+/// Moves a window one pixel to the right, taking in the pixel at `source`.
+#[inline(always)]
+fn slide<S: Simd, const SIZE: usize>(
+    window: &mut [S::f32s; SIZE],
+    source: &mut Lanes<S>,
+    row: &[f32],
+    channels: usize,
+) {
+    for x in 1..SIZE {
+        window[x - 1] = window[x];
+    }
+    window[SIZE - 1] = source.load_or_zero(row);
+    *source = source.at(channels);
 }
 
 /// The gradient of [`depthwise`]'s input, given that of its result before the activation.
@@ -109,8 +127,9 @@ pub(crate) fn depthwise_input_gradient(
 ) -> Vec<f32> {
     let mut mirrored = weights.chunks_exact(input_shape.channels).rev().skip(1).collect::<Vec<_>>().concat();
     mirrored.resize(weights.len(), 0.0);
-    let dy = window.spread(dy, input_shape);
-    depthwise(&dy, input_shape, &mirrored, Window { stride: 1, ..window }, Activation::Identity, threads)
+    window.backward(dy, input_shape, threads, |dy, window| {
+        depthwise(dy, input_shape, &mirrored, window, Activation::Identity, threads)
+    })
 }
 
 /// The gradient of [`depthwise`]'s weights and bias, given that of its result before the activation.

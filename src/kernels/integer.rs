@@ -6,7 +6,7 @@
 
 use pulp::Simd;
 
-use super::buffer::{Scratch, pieces};
+use super::buffer::{LINE, Scratch, pieces};
 use super::channels::{Strided, add_column_sums};
 use super::lanes::for_lanes;
 use super::matmul::{Output, multiply};
@@ -19,7 +19,7 @@ const LENGTH: f32 = 32_000.0;
 /// A right factor, in floats or in integers.
 pub(super) struct Factor {
     packed: Packed,
-    /// For integers, what one unit is worth in each column.
+    /// For integers, what one step is worth in each column.
     units: Option<Vec<f32>>,
 }
 
@@ -32,8 +32,7 @@ impl From<Packed> for Factor {
 impl Factor {
     /// Like [`Packed::new`], but in integers where this CPU and this size gain from them.
     pub(super) fn reduced(matrix: &[f32], depth: usize, columns: usize, stride: usize) -> Self {
-        // Rounding the left factor costs about as much as 30 columns save.
-        if depth < 64 || depth % 2 == 1 || columns < 64 || !cpu::is_faster(simd::arch()) {
+        if !pays(depth, columns) {
             return Packed::new(matrix, depth, columns, stride).into();
         }
         let half = depth / 2;
@@ -57,25 +56,51 @@ impl Factor {
         Self { packed: Packed::new(&pairs, half, columns, columns), units: Some(units) }
     }
 
+    /// [`Self::reduced`], for the matrix that [`Packed::transposed`] takes.
+    pub(super) fn reduced_transposed(matrix: &[f32], depth: usize, columns: usize, stride: usize) -> Self {
+        if !pays(depth, columns) {
+            return Packed::transposed(matrix, depth, columns, stride).into();
+        }
+        let rounded = Rounded::new(matrix, &Offsets::strided(columns, stride), depth);
+        Self {
+            packed: Packed::transposed(&rounded.pairs, depth / 2, columns, rounded.stride),
+            units: Some(rounded.units),
+        }
+    }
+
     /// `left × self`. For integers, the columns of `left` must be adjacent.
     pub(super) fn multiply(&self, left: Gathered<'_>, out: Output<'_>) {
         let Some(column_units) = &self.units else { return multiply(left, &self.packed, out) };
-        let (depth, half, rows) = (left.columns.all().len(), self.packed.depth, left.rows.all());
-        assert_eq!((left.columns.all()[depth - 1], depth), (depth - 1, 2 * half));
-        let stride = half.next_multiple_of(16);
-        let (mut row_units, mut pairs) = (vec![0.0; rows.len()], Scratch::new(rows.len() * stride));
-        dispatch!(self.packed.arch, |simd| {
-            for ((&start, pairs), unit) in rows.iter().zip(pairs.chunks_exact_mut(stride)).zip(&mut row_units)
-            {
-                *unit = round_row(simd, &left.values[start..][..depth], pairs);
-            }
+        let (columns, half) = (left.columns.all(), self.packed.depth);
+        assert_eq!((columns.len(), columns.last()), (2 * half, Some(&(2 * half - 1))));
+        let Rounded { pairs, stride, units } = Rounded::new(left.values, left.rows, 2 * half);
+        let (rows, columns) = (&Offsets::strided(units.len(), stride), &Offsets::strided(half, 1));
+        cpu::multiply(Gathered { values: &pairs, rows, columns }, &units, &self.packed, column_units, out);
+    }
+}
+
+/// Whether integers suit a right factor of this size. A smaller one does not repay the rounding of the left factor.
+fn pays(depth: usize, columns: usize) -> bool {
+    depth >= 64 && depth.is_multiple_of(2) && columns >= 64 && cpu::is_faster(simd::arch())
+}
+
+/// Rows of pairs of integers, which start `stride` apart, and what one step is worth in each row.
+struct Rounded {
+    pairs: Scratch,
+    stride: usize,
+    units: Vec<f32>,
+}
+
+impl Rounded {
+    fn new(values: &[f32], rows: &Offsets, len: usize) -> Self {
+        let (rows, stride) = (rows.all(), (len / 2).next_multiple_of(LINE));
+        let (mut pairs, mut units) = (Scratch::new(rows.len() * stride), vec![0.0; rows.len()]);
+        dispatch!(|simd| for ((&start, pairs), unit) in
+            rows.iter().zip(pairs.chunks_exact_mut(stride)).zip(&mut units)
+        {
+            *unit = round_row(simd, &values[start..][..len], pairs);
         });
-        let left = Gathered {
-            values: &pairs,
-            rows: &Offsets::strided(rows.len(), stride),
-            columns: &Offsets::strided(half, 1),
-        };
-        cpu::multiply(left, &row_units, &self.packed, column_units, out);
+        Self { pairs, stride, units }
     }
 }
 

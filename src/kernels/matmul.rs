@@ -84,17 +84,16 @@ pub(super) fn multiply_with<S: Simd>(
     assert!(
         extent <= out.values.len() && !matches!(out.addend, Addend::Other(other) if other.len() < extent)
     );
-    for (columns, values) in right.panels(S::F32_LANES) {
+    for (columns, values) in right.panels(simd) {
         let vectors = columns.len().div_ceil(S::F32_LANES);
         let panel = Panel { simd, arithmetic, left, values, columns };
         // SAFETY: the bounds are checked above, and each arm takes panels of its own width.
         unsafe {
             match vectors {
                 1 => panel.multiply::<TILE_ROWS, 1>(&mut out),
-                2 if const { S::REGISTER_COUNT >= 32 } => panel.multiply::<TILE_ROWS, 2>(&mut out),
-                _ if const { S::REGISTER_COUNT >= 32 } => panel.multiply::<TILE_ROWS, 3>(&mut out),
-                2 => panel.multiply::<6, 2>(&mut out),
-                _ => panel.multiply::<4, 3>(&mut out),
+                _ if const { S::REGISTER_COUNT < 32 } => panel.multiply::<6, 2>(&mut out),
+                2 => panel.multiply::<TILE_ROWS, 2>(&mut out),
+                _ => panel.multiply::<TILE_ROWS, 3>(&mut out),
             }
         }
     }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use pulp::Arch;
+use pulp::{Arch, Simd};
 
-use super::buffer::Aligned;
+use super::buffer::{Aligned, Scratch};
 use super::lanes::{self, for_lanes};
 use super::simd::{self, dispatch};
 
@@ -55,7 +55,7 @@ impl Gathered<'_> {
     }
 }
 
-/// A right factor, cut into panels of up to three vectors' width that are each contiguous.
+/// A right factor, cut into panels of a few vectors' width that are each contiguous.
 pub(super) struct Packed {
     /// The instruction set whose vectors the panels fit.
     pub(super) arch: Arch,
@@ -70,7 +70,7 @@ impl Packed {
         let arch = simd::arch();
         let values = dispatch!(arch, |simd| {
             let mut values = Aligned::zeros(depth * columns.next_multiple_of(lanes::width(simd)));
-            for panel in panels(columns, lanes::width(simd)) {
+            for panel in panels(simd, columns) {
                 let rows = values[panel.start * depth..panel.end * depth].chunks_exact_mut(panel.len());
                 for (k, to) in rows.enumerate() {
                     let from = &matrix[k * stride..][panel.start..panel.end.min(columns)];
@@ -82,10 +82,17 @@ impl Packed {
         Self { arch, depth, columns, values }
     }
 
-    /// Each panel's columns, and its rows padded to whole vectors of this `width`.
+    /// Packs the transpose of `columns` rows of `depth` values.
+    pub(super) fn transposed(matrix: &[f32], depth: usize, columns: usize, stride: usize) -> Self {
+        let mut turned = Scratch::new(depth * columns);
+        transpose(matrix, columns, stride, &mut turned);
+        Self::new(&turned, depth, columns, columns)
+    }
+
+    /// Each panel's columns, and its rows padded to whole vectors of `simd`.
     #[inline]
-    pub(super) fn panels(&self, width: usize) -> impl Iterator<Item = (Range<usize>, &[f32])> {
-        panels(self.columns, width).map(|padded| {
+    pub(super) fn panels<S: Simd>(&self, simd: S) -> impl Iterator<Item = (Range<usize>, &[f32])> {
+        panels(simd, self.columns).map(|padded| {
             let values = &self.values[padded.start * self.depth..padded.end * self.depth];
             (padded.start..padded.end.min(self.columns), values)
         })
@@ -94,32 +101,26 @@ impl Packed {
 
 /// The columns of each panel, padded to whole vectors.
 #[inline]
-fn panels(columns: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
-    let (mut done, vectors) = (0, columns.div_ceil(width));
+fn panels<S: Simd>(_: S, columns: usize) -> impl Iterator<Item = Range<usize>> {
+    let (mut done, width) = (0, S::F32_LANES);
     std::iter::from_fn(move || {
-        // A panel of one vector is the slowest, so four are cut in halves.
-        let (start, count) = (done, if vectors - done == 4 { 2 } else { (vectors - done).min(3) });
+        // Three vectors need 32 registers. A panel of one is the slowest, so four are cut in halves.
+        let left = columns.div_ceil(width) - done;
+        let (start, count) = (done, left.min(if S::REGISTER_COUNT >= 32 && left != 4 { 3 } else { 2 }));
         done += count;
         (count > 0).then_some(start * width..done * width)
     })
 }
 
-/// Appends the transpose of `rows` rows of `columns` values, which start `stride` apart in `matrix`.
-pub(super) fn append_transposed(
-    out: &mut Vec<f32>,
-    matrix: &[f32],
-    rows: usize,
-    columns: usize,
-    stride: usize,
-) {
+/// Fills `out` with the transpose of `rows` rows, which start `stride` apart in `matrix`.
+pub(super) fn transpose(matrix: &[f32], rows: usize, stride: usize, out: &mut [f32]) {
     const BLOCK: usize = 8;
-    let start = out.len();
-    out.resize(start + rows * columns, 0.0);
+    let columns = out.len() / rows;
     // Several rows at once, so that each column is written in runs; the last block may overlap the one before.
     for first in (0..rows).step_by(BLOCK).map(|first| first.min(rows.saturating_sub(BLOCK))) {
         let block: [&[f32]; BLOCK] =
             std::array::from_fn(|r| &matrix[(first + r).min(rows - 1) * stride..][..columns]);
-        for (column, out) in (0..columns).zip(out[start..].chunks_exact_mut(rows)) {
+        for (column, out) in (0..columns).zip(out.chunks_exact_mut(rows)) {
             let run = block.map(|row| row[column]);
             match out[first..].first_chunk_mut() {
                 Some(out) => *out = run,

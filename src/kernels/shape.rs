@@ -1,6 +1,7 @@
 //! The geometry of feature maps and of the windows that slide over them.
 
-use std::borrow::Cow;
+use super::buffer::{fill_light, recycle};
+use crate::Threads;
 
 /// The extent of a `[batch, height, width, channels]` array.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,21 +66,34 @@ impl Window {
         })
     }
 
-    /// Puts each pixel of an output's gradient at its window's centre, among zeros. The input's gradient is then
-    /// a convolution of stride 1 with the mirrored weights.
-    pub(super) fn spread(self, dy: &[f32], target: Shape) -> Cow<'_, [f32]> {
+    /// Has `convolve` turn an output's gradient into the input's, by a window of stride 1 with mirrored weights.
+    ///
+    /// It gets each pixel of `dy` at its window's centre, among zeros, in an array of the shape `spread`.
+    pub(super) fn backward(
+        self,
+        dy: &[f32],
+        spread: Shape,
+        threads: &Threads,
+        convolve: impl FnOnce(&[f32], Self) -> Vec<f32>,
+    ) -> Vec<f32> {
         if self.stride == 1 {
-            return dy.into();
+            return convolve(dy, self);
         }
-        let (output, channels) = (self.output(target, target.channels), target.channels);
-        let mut spread = vec![0.0; target.len()];
-        let images = spread.chunks_exact_mut(target.height * target.row_len());
-        let rows = images.flat_map(|image| image.chunks_exact_mut(target.row_len()).step_by(self.stride));
-        for (to, from) in rows.zip(dy.chunks_exact(output.row_len())) {
-            for (to, from) in to.chunks_mut(self.stride * channels).zip(from.chunks_exact(channels)) {
-                to[..channels].copy_from_slice(from);
+        let (output, channels) = (self.output(spread, spread.channels), spread.channels);
+        let values = fill_light(spread.rows(), spread.row_len(), threads, &|rows, out| {
+            for (row, out) in rows.zip(out.chunks_exact_mut(spread.row_len())) {
+                let (image, y) = (row / spread.height, row % spread.height);
+                if y % self.stride == 0 {
+                    let pixels =
+                        output.row(dy, image * output.height + y / self.stride).chunks_exact(channels);
+                    for (to, from) in out.chunks_mut(self.stride * channels).zip(pixels) {
+                        to[..channels].copy_from_slice(from);
+                    }
+                }
             }
-        }
-        spread.into()
+        });
+        let dx = convolve(&values, Self { stride: 1, ..self });
+        recycle(values);
+        dx
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::buffer::{JOB_VALUES, Scratch, fill, pieces, share};
+use super::buffer::{JOB_VALUES, LINE, Scratch, fill, pieces, split};
 use super::lanes::for_lanes;
 use super::matmul::{Output, TILE_ROWS, multiply};
 use super::packed::{Gathered, Offsets, Packed};
@@ -60,9 +60,8 @@ impl Winograd {
     ) -> Vec<f32> {
         let output = Shape { channels: bias.len(), ..shape };
         let across = shape.width.div_ceil(SIDE);
-        let most = (JOB_VALUES / (SIDE * output.row_len())).max(2 * GROUP / across);
-        let per_job = share(shape.height.div_ceil(SIDE), most, threads) * SIDE;
-        let jobs = pieces(0..shape.rows(), shape.height).flat_map(|image| pieces(image, per_job));
+        let most = (JOB_VALUES / output.row_len()).max(2 * GROUP / across * SIDE);
+        let jobs = pieces(0..shape.rows(), shape.height).flat_map(|image| split(image, SIDE, most, threads));
         let columns = Offsets::strided(shape.channels, 1);
         fill(jobs.collect(), output.row_len(), threads, &|rows, out| {
             let image = &x[(rows.start - rows.start % shape.height) * shape.row_len()..];
@@ -92,7 +91,7 @@ impl Winograd {
 
 /// Room for `len` values in an odd number of cache lines, so that the components fall in different cache sets.
 fn spacing(len: usize) -> usize {
-    (len.div_ceil(16) | 1) * 16
+    (len.div_ceil(LINE) | 1) * LINE
 }
 
 /// A group of tiles as `[component, tile, channel]`.
@@ -105,7 +104,7 @@ struct Components {
 
 impl Components {
     fn new(tiles: usize, channels: usize) -> Self {
-        let stride = channels.next_multiple_of(16);
+        let stride = channels.next_multiple_of(LINE);
         Self {
             values: Scratch::new(COMPONENTS * spacing(tiles * stride)),
             spacing: spacing(tiles * stride),
