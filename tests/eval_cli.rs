@@ -109,6 +109,9 @@ fn every_form_of_a_perfect_result_scores_one() {
         folder.labels(&format!("edges/{stem}.png"), &edges.mapv(|value| (value * 65535.0) as u32));
         folder.mat(&format!("edge-mat/{stem}.mat"), "E", matrix(&edges), true);
     }
+    let mut by_scipy = fs::read(folder.path("ucm2/b.mat")).unwrap();
+    by_scipy[..29].copy_from_slice(b"MATLAB 5.0 MAT-file Platform:");
+    fs::write(folder.path("ucm2/b.mat"), by_scipy).unwrap();
     folder.labels("labels/a.labels.png", &regions(10));
     write_npy(&folder.path("labels/b.labels.npy"), regions(10).view()).unwrap();
     for stray in

@@ -48,6 +48,8 @@ mod truth;
 pub use boundary::{BoundaryCounts, boundary_map};
 pub use curve::PrecisionRecall;
 pub use evaluator::{Evaluator, ImageCounts};
+#[cfg(feature = "train")]
+pub(crate) use objects_parts::{OBJECT, PART, PART_CREDIT};
 pub use protocol::{Measures, Protocol, even_thresholds};
 pub use region::RegionScores;
 pub use summary::{Row, Score, Summary};

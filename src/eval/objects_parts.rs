@@ -4,10 +4,10 @@ use super::PrecisionRecall;
 use super::overlap::{HumanRegions, Overlaps, Region};
 
 /// The share of a region that must lie in another. The paper prints 0.95, but its figures need 0.9.
-const OBJECT: f64 = 0.9;
+pub(crate) const OBJECT: f64 = 0.9;
 /// The share of the other region that makes it a part.
-const PART: f64 = 0.25;
-const PART_CREDIT: f64 = 0.1;
+pub(crate) const PART: f64 = 0.25;
+pub(crate) const PART_CREDIT: f64 = 0.1;
 
 /// What a region has earned from the regions of the other side.
 #[derive(Clone, Copy, Default)]

@@ -197,9 +197,10 @@ fn read_mat(file: &Mat<'_>, kind: Option<ResultKind>) -> Result<Output> {
         _ if names.contains(&usual) => usual,
         _ => return Err(file.lacks("`ucm2`, `segs` or a single matrix")),
     };
+    let variable = file.variable(name)?;
     Ok(match kind {
-        ResultKind::Ucm => Output::Ucm(file.strengths(name)?),
-        ResultKind::Labels => Output::Labels(file.label_maps(name)?),
-        ResultKind::Edges => Output::Edges(file.strengths(name)?),
+        ResultKind::Ucm => Output::Ucm(variable.strengths()?),
+        ResultKind::Labels => Output::Labels(variable.label_maps()?),
+        ResultKind::Edges => Output::Edges(variable.strengths()?),
     })
 }

@@ -3,25 +3,25 @@
 use std::io::Read;
 use std::path::Path;
 
-use matrw::{MatFile, MatVariable, MatlabType};
+use matrw::{MatVariable, MatlabType};
 use ndarray::{Array2, ShapeBuilder};
 
 use crate::{Error, LabelMap, Result};
 
+/// A MAT file, split into its variables.
+///
+/// matrw gets one whole, uncompressed variable at a time, under MATLAB's own header. Given a file, it refuses
+/// SciPy's header, and panics on a damaged stream and on some sound variables that are of no interest here.
 pub(crate) struct Mat<'a> {
     path: &'a Path,
-    variables: MatFile,
+    /// Each variable's name, and a file that holds it alone.
+    variables: Vec<(String, Vec<u8>)>,
 }
 
 impl<'a> Mat<'a> {
     pub fn read(path: &'a Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::file(path, cause))?;
-        let bytes = inflated(&bytes).map_err(|problem| Error::file(path, problem))?;
-        // Nonsense inside an uncompressed variable, which no checksum guards, can still make matrw panic.
-        match std::panic::catch_unwind(|| matrw::load_matfile_from_u8(&bytes)) {
-            Ok(Ok(variables)) => Ok(Self { path, variables }),
-            _ => Err(Error::file(path, "is damaged, or holds a kind of variable that cannot be read")),
-        }
+        Ok(Self { path, variables: split(&bytes).map_err(|problem| Error::file(path, problem))? })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -33,68 +33,107 @@ impl<'a> Mat<'a> {
         Error::file(self.path, format!("must hold {wanted}, but its variables are {:?}", self.names()))
     }
 
-    /// The variable `name` as a matrix.
-    pub fn strengths(&self, name: &str) -> Result<Array2<f32>> {
-        let values = numbers(&self.variables[name]).ok_or_else(|| {
-            Error::file(self.path, format!("`{name}` is not a full matrix of real numbers"))
-        })?;
-        Ok(values.mapv(|value| value as f32).as_standard_layout().into_owned())
-    }
-
-    /// The cells of the variable `name`: label matrices, or structures with one in the field `Segmentation`.
-    pub fn label_maps(&self, name: &str) -> Result<Vec<LabelMap>> {
-        let label_map = |(index, cell): (usize, &MatVariable)| {
-            let values = numbers(field(cell, "Segmentation").unwrap_or(cell));
-            values.and_then(|values| labels(&values)).ok_or_else(|| {
-                let problem = "is not a matrix of whole-number labels, nor has one as `Segmentation`";
-                Error::file(self.path, format!("`{name}{{{}}}` {problem}", index + 1))
-            })
-        };
-        self.cells(name)?.iter().enumerate().map(label_map).collect()
-    }
-
-    /// The field `Boundaries` of each cell of the variable `name`, if all have one.
-    pub fn boundaries(&self, name: &str) -> Result<Option<Vec<Array2<bool>>>> {
-        let mask = |cell| Some(numbers(field(cell, "Boundaries")?)?.mapv(|value| value != 0.0));
-        Ok(self.cells(name)?.iter().map(mask).collect())
-    }
-
-    fn cells(&self, name: &str) -> Result<&[MatVariable]> {
-        match &self.variables[name] {
-            MatVariable::Null => Err(self.lacks(&format!("`{name}`"))),
-            MatVariable::CellArray(cells) => Ok(&cells.value),
-            MatVariable::StructureArray(structures) => Ok(&structures.value),
-            single => Ok(std::slice::from_ref(single)),
+    pub fn variable(&self, name: &str) -> Result<Variable<'_>> {
+        let found = self.variables.iter().find(|(found, _)| found == name);
+        let (name, alone) = found.ok_or_else(|| self.lacks(&format!("`{name}`")))?;
+        // Nonsense inside an uncompressed variable, which no checksum guards, can still make matrw panic.
+        let value = std::panic::catch_unwind(|| matrw::load_matfile_from_u8(alone).ok()?.take(name));
+        match value {
+            Ok(Some(value)) => Ok(Variable { path: self.path, name, value }),
+            _ => {
+                Err(Error::file(self.path, format!("`{name}` is damaged, or of a kind that cannot be read")))
+            }
         }
     }
 }
 
-/// The same file without compression. Left to itself, matrw panics on a damaged stream, and takes a file that
-/// is cut short for one with fewer variables.
-fn inflated(file: &[u8]) -> Result<Vec<u8>, &'static str> {
+fn split(file: &[u8]) -> Result<Vec<(String, Vec<u8>)>, &'static str> {
     const COMPRESSED: u32 = 15;
-    const MAX_BYTES: u64 = 1 << 30;
-    let (mut plain, mut rest) = match file.split_first_chunk::<128>() {
-        Some((header @ [.., 0, 1, b'I', b'M'], rest)) => (header.to_vec(), rest),
+    const WORDING: &[u8] = b"MATLAB 5.0 MAT-file, ";
+    let (mut header, mut rest) = match file.split_first_chunk::<128>() {
+        Some((header @ [.., 0, 1, b'I', b'M'], rest)) => (*header, rest),
         Some(([.., 0, 2, b'I', b'M'], _)) => return Err("is a version 7.3 MAT file; save it with -v7"),
         _ => return Err("is not a little-endian MAT file of version 5 to 7"),
     };
+    header[..WORDING.len()].copy_from_slice(WORDING);
+    let (mut variables, mut allowance) = (Vec::new(), 1usize << 30);
     while !rest.is_empty() {
-        let word = |at: usize| Some(u32::from_le_bytes(*rest.get(at..)?.first_chunk()?));
-        let split = word(4).and_then(|length| rest.split_at_checked((length as usize).checked_add(8)?));
-        let (variable, after) = split.ok_or("is cut short")?;
-        if word(0) == Some(COMPRESSED) {
-            let mut stream = flate2::bufread::ZlibDecoder::new(&variable[8..]).take(MAX_BYTES);
-            stream.read_to_end(&mut plain).map_err(|_| "is damaged: a variable does not decompress")?;
+        let (kind, contents) = element(rest).ok_or("is cut short")?;
+        let mut alone = header.to_vec();
+        let (variable, after) = rest.split_at_checked(8 + contents.len()).ok_or("is cut short")?;
+        if kind == COMPRESSED {
+            let mut stream = flate2::bufread::ZlibDecoder::new(contents).take(allowance as u64);
+            stream.read_to_end(&mut alone).map_err(|_| "is damaged: a variable does not decompress")?;
         } else {
-            plain.extend_from_slice(variable);
+            alone.extend_from_slice(variable);
         }
-        if plain.len() as u64 > MAX_BYTES {
-            return Err("holds more than the limit of 1 GiB");
+        allowance = allowance.checked_sub(alone.len()).ok_or("holds more than the limit of 1 GiB")?;
+        // What has no name is MATLAB's own bookkeeping.
+        if let Some(name) = name(&alone[header.len()..]).filter(|name| !name.is_empty()) {
+            variables.push((name.to_owned(), alone));
         }
         rest = after;
     }
-    Ok(plain)
+    Ok(variables)
+}
+
+/// The type and contents of the element that `bytes` start with.
+fn element(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let word = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+    let kind = word(0)?;
+    let (start, length) = if kind >> 16 == 0 { (8, word(4)?) } else { (4, kind >> 16) };
+    Some((kind & 0xffff, bytes.get(start..)?.get(..length as usize)?))
+}
+
+/// A variable's name, which follows 16 bytes of flags and its dimensions.
+fn name(variable: &[u8]) -> Option<&str> {
+    let after_flags = element(variable)?.1.get(16..)?;
+    let dimensions = 8 + element(after_flags)?.1.len().next_multiple_of(8);
+    str::from_utf8(element(after_flags.get(dimensions..)?)?.1).ok()
+}
+
+pub(crate) struct Variable<'a> {
+    path: &'a Path,
+    name: &'a str,
+    value: MatVariable,
+}
+
+impl Variable<'_> {
+    pub fn strengths(&self) -> Result<Array2<f32>> {
+        let refuse =
+            || Error::file(self.path, format!("`{}` is not a full matrix of real numbers", self.name));
+        Ok(numbers(&self.value)
+            .ok_or_else(refuse)?
+            .mapv(|value| value as f32)
+            .as_standard_layout()
+            .into_owned())
+    }
+
+    /// The cells: label matrices, or structures with one in the field `Segmentation`.
+    pub fn label_maps(&self) -> Result<Vec<LabelMap>> {
+        let label_map = |(cell, number): (&MatVariable, usize)| {
+            let values = numbers(field(cell, "Segmentation").unwrap_or(cell));
+            values.and_then(|values| labels(&values)).ok_or_else(|| {
+                let problem = "is not a matrix of whole-number labels, nor has one as `Segmentation`";
+                Error::file(self.path, format!("`{}{{{number}}}` {problem}", self.name))
+            })
+        };
+        self.cells().iter().zip(1..).map(label_map).collect()
+    }
+
+    /// The field `Boundaries` of each cell, if all have one.
+    pub fn boundaries(&self) -> Option<Vec<Array2<bool>>> {
+        let mask = |cell| Some(numbers(field(cell, "Boundaries")?)?.mapv(|value| value != 0.0));
+        self.cells().iter().map(mask).collect()
+    }
+
+    fn cells(&self) -> &[MatVariable] {
+        match &self.value {
+            MatVariable::CellArray(cells) => &cells.value,
+            MatVariable::StructureArray(structures) => &structures.value,
+            single => std::slice::from_ref(single),
+        }
+    }
 }
 
 fn field<'a>(variable: &'a MatVariable, name: &str) -> Option<&'a MatVariable> {

@@ -35,8 +35,9 @@ pub(crate) fn read_annotations(path: &Path) -> Result<Annotations> {
         files.iter().filter(|file| has_extension(file, "png")).map(read_labels_png).collect::<Result<_>>()?
     } else if has_extension(path, "mat") {
         let file = mat::Mat::read(path)?;
-        boundaries = file.boundaries("groundTruth")?;
-        file.label_maps("groundTruth")?
+        let annotators = file.variable("groundTruth")?;
+        boundaries = annotators.boundaries();
+        annotators.label_maps()?
     } else {
         vec![read_labels_png(path)?]
     };
