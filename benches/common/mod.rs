@@ -38,8 +38,12 @@ pub fn peer<T: serde::de::DeserializeOwned>(
     args: impl IntoIterator<Item = impl AsRef<OsStr>>,
 ) -> T {
     let script = Path::new("benches/peers").join(script);
-    let output =
-        Command::new("python3").arg(&script).args(args).stderr(Stdio::inherit()).output().expect("python3 runs");
+    let output = Command::new("python3")
+        .arg(&script)
+        .args(args)
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("python3 runs");
     assert!(output.status.success(), "{} failed", script.display());
     serde_json::from_slice(&output.stdout).expect("the peer prints JSON")
 }

@@ -2,5 +2,7 @@
 
 pub mod merge_score;
 mod mlp;
+#[cfg(feature = "nn")]
+pub mod network;
 pub mod samples;
 pub mod seed_merger;

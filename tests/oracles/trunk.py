@@ -13,7 +13,9 @@ def dinov2_maps(repository: str, pixels: torch.Tensor) -> list[torch.Tensor]:
     rows, columns = ((side + 7) // 14 for side in pixels.shape[2:])
     pixels = F.interpolate(pixels, (rows * 14, columns * 14), mode="bilinear")
     states = AutoModel.from_pretrained(repository).eval()(pixels, output_hidden_states=True).hidden_states
-    return [F.layer_norm(state[:, 1:], [384], eps=1e-6).reshape(1, rows, columns, 384) for state in states[3::3]]
+    return [
+        F.layer_norm(state[:, 1:], [384], eps=1e-6).reshape(1, rows, columns, 384) for state in states[3::3]
+    ]
 
 
 def mobilenet_maps(repository: str, pixels: torch.Tensor) -> list[torch.Tensor]:
@@ -26,7 +28,9 @@ def mobilenet_maps(repository: str, pixels: torch.Tensor) -> list[torch.Tensor]:
 
 def main(repository: str, path: str) -> None:
     rgb = load_file(path)["rgb"] / 255
-    pixels = ((rgb - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])).permute(0, 3, 1, 2)
+    pixels = ((rgb - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])).permute(
+        0, 3, 1, 2
+    )
     with torch.no_grad():
         maps = (dinov2_maps if "dinov2" in repository else mobilenet_maps)(repository, pixels)
     save_file({f"map{index}": each.contiguous() for index, each in enumerate(maps)}, path)

@@ -1,6 +1,8 @@
 //! The `genseg` command.
 
 mod crf;
+#[cfg(feature = "nn")]
+mod embed;
 mod eval;
 mod progress;
 mod segment;
@@ -30,6 +32,8 @@ struct Cli {
 enum Command {
     Segment(segment::Args),
     Crf(crf::Args),
+    #[cfg(feature = "nn")]
+    Embed(embed::Args),
     Eval(eval::Args),
     #[cfg(feature = "train")]
     #[command(subcommand)]
@@ -52,6 +56,8 @@ fn execute(cli: Cli) -> Result<()> {
     match cli.command {
         Command::Segment(args) => segment::execute(args, &run),
         Command::Crf(args) => crf::execute(args, &run),
+        #[cfg(feature = "nn")]
+        Command::Embed(args) => embed::execute(args, &run),
         Command::Eval(args) => eval::execute(args, &run),
         #[cfg(feature = "train")]
         Command::Train(part) => train::execute(part, &run),

@@ -66,7 +66,7 @@ INLINE void store(const Args &a, unsigned at, Quad q) {
     ((Stored *)a.out)[at] = stored;
 }
 
-INLINE Quad all(float value) { return Quad{{value, value, value, value}}; }
+INLINE Quad splat(float value) { return Quad{{value, value, value, value}}; }
 INLINE void add(Quad &sum, Quad x, Quad y) { EACH(k) sum.v[k] += x.v[k] * y.v[k]; }
 
 // Splits the last digit, in base `base`, off an index.
@@ -120,7 +120,7 @@ INLINE float slope(float x, int mode) {
 // in: 8-bit RGB. factors: three means, three deviations.
 KERNEL(pixels) {
     const unsigned char *rgb = (const unsigned char *)a.in[0] + 3 * (size_t)i;
-    Quad q = all(0);
+    Quad q = splat(0);
     for (int k = 0; k < 3; k++) q.v[k] = (rgb[k] - a.factors[k]) / a.factors[3 + k];
     store(a, i, q);
 }
@@ -128,8 +128,8 @@ KERNEL(pixels) {
 // in: x, and optionally a row of biases and a residual.
 KERNEL(finish) {
     Quad q = load(a.in[0], i);
-    if (a.in[1]) add(q, load(a.in[1], i % a.channels), all(1));
-    if (a.in[2]) add(q, load(a.in[2], i), all(1));
+    if (a.in[1]) add(q, load(a.in[1], i % a.channels), splat(1));
+    if (a.in[2]) add(q, load(a.in[2], i), splat(1));
     store(a, i, activated(q, a.mode));
 }
 
@@ -147,14 +147,14 @@ KERNEL(unfold) {
     const int c = take(rest, a.channels), kx = take(rest, a.size), ky = take(rest, a.size);
     const int x = take(rest, a.out_width) * a.stride + kx - a.size / 2;
     const int y = take(rest, a.out_height) * a.stride + ky - a.size / 2;
-    store(a, i, within(y, a.height) && within(x, a.width) ? load(a.in[0], input_at(a, rest, y, x, c)) : all(0));
+    store(a, i, within(y, a.height) && within(x, a.width) ? load(a.in[0], input_at(a, rest, y, x, c)) : splat(0));
 }
 
 // The adjoint of `unfold`; or, given weights as well, of `depthwise`.
 KERNEL(fold) {
     unsigned rest = i;
     const int c = take(rest, a.channels), x = take(rest, a.width), y = take(rest, a.height);
-    Quad sum = all(0);
+    Quad sum = splat(0);
     for (int ky = 0; ky < a.size; ky++) {
         const int oy = reader(a, y, ky, a.out_height);
         for (int kx = 0; oy >= 0 && kx < a.size; kx++) {
@@ -162,7 +162,7 @@ KERNEL(fold) {
             if (ox < 0) continue;
             const unsigned pixel = output_pixel(a, rest, oy, ox) * a.channels;
             if (a.in[1]) add(sum, load(a.in[0], pixel + c), load(a.in[1], tap));
-            else add(sum, load(a.in[0], pixel * a.size * a.size + tap), all(1));
+            else add(sum, load(a.in[0], pixel * a.size * a.size + tap), splat(1));
         }
     }
     store(a, i, sum);
@@ -193,11 +193,11 @@ KERNEL(depthwise_weight_gradient) {
     const int taps = a.size * a.size, c = take(rest, a.channels), tap = take(rest, taps + 1);
     const int oy = take(rest, a.out_height), y = oy * a.stride + tap / a.size - a.size / 2;
     const int left = tap % a.size - a.size / 2;
-    Quad sum = all(0);
+    Quad sum = splat(0);
     for (int ox = 0; ox < a.out_width; ox++) {
         const int x = ox * a.stride + left;
         const Quad dy = load(a.in[1], output_pixel(a, rest, oy, ox) * a.channels + c);
-        if (tap == taps) add(sum, dy, all(1));
+        if (tap == taps) add(sum, dy, splat(1));
         else if (within(y, a.height) && within(x, a.width)) add(sum, dy, load(a.in[0], input_at(a, rest, y, x, c)));
     }
     store(a, i, sum);
@@ -207,11 +207,11 @@ KERNEL(depthwise_weight_gradient) {
 KERNEL(sum_rows) {
     unsigned rest = i;
     const int c = take(rest, a.channels), first = take(rest, a.out_width);
-    Quad sum = all(0);
+    Quad sum = splat(0);
 #pragma unroll 8
     for (int row = first; row < a.width; row += a.out_width) {
         const unsigned at = (rest * a.width + row) * a.channels + c;
-        add(sum, load(a.in[0], at), a.in[1] ? load(a.in[1], at) : all(1));
+        add(sum, load(a.in[0], at), a.in[1] ? load(a.in[1], at) : splat(1));
     }
     EACH(k) sum.v[k] *= a.factors[0];
     store(a, i, sum);
@@ -221,7 +221,7 @@ KERNEL(sum_rows) {
 KERNEL(scale_channels) {
     unsigned rest = i;
     const int c = take(rest, a.channels);
-    Quad q = all(0);
+    Quad q = splat(0);
     add(q, load(a.in[0], i), load(a.in[1], rest / (a.height * a.width) * a.channels + c));
     store(a, i, q);
 }
@@ -235,10 +235,10 @@ KERNEL(resample) {
     const int c = take(rest, a.channels);
     const float sx = source_of(take(rest, a.out_width), a.factors[1], a.width);
     const float sy = source_of(take(rest, a.out_height), a.factors[0], a.height);
-    Quad sum = all(0);
+    Quad sum = splat(0);
     EACH(corner) {
         const int y = (int)sy + corner / 2, x = (int)sx + corner % 2;
-        if (y < a.height && x < a.width) add(sum, load(a.in[0], input_at(a, rest, y, x, c)), all(tent(sy, y) * tent(sx, x)));
+        if (y < a.height && x < a.width) add(sum, load(a.in[0], input_at(a, rest, y, x, c)), splat(tent(sy, y) * tent(sx, x)));
     }
     store(a, i, sum);
 }
@@ -254,11 +254,11 @@ KERNEL(resample_gradient) {
     const float step_y = a.factors[0], step_x = a.factors[1];
     const int left = first_target(x - 1, step_x, a.width, a.out_width), right = first_target(x + 1, step_x, a.width, a.out_width);
     const int bottom = first_target(y + 1, step_y, a.height, a.out_height);
-    Quad sum = all(0);
+    Quad sum = splat(0);
     for (int oy = first_target(y - 1, step_y, a.height, a.out_height); oy < bottom; oy++) {
         for (int ox = left; ox < right; ox++) {
             const float weight = tent(source_of(oy, step_y, a.height), y) * tent(source_of(ox, step_x, a.width), x);
-            add(sum, load(a.in[0], output_pixel(a, rest, oy, ox) * a.channels + c), all(weight));
+            add(sum, load(a.in[0], output_pixel(a, rest, oy, ox) * a.channels + c), splat(weight));
         }
     }
     store(a, i, sum);
@@ -271,10 +271,10 @@ KERNEL(split_heads) {
     unsigned rest = i;
     const int c = take(rest, a.channels + 2), token = take(rest, a.out_width), head = take(rest, a.size);
     const int image = take(rest, a.height), part = rest;
-    Quad q = all(0);
+    Quad q = splat(0);
     if (c < a.channels && token < a.width) {
         const unsigned at = (((image * a.width + token) * 3 + part) * a.size + head) * a.channels + c;
-        add(q, load(a.in[0], at), all(part == 0 ? a.factors[0] : 1));
+        add(q, load(a.in[0], at), splat(part == 0 ? a.factors[0] : 1));
     }
     if (c == a.channels) q.v[0] = part == 0 ? 1 : part == 1 && token >= a.width ? -3e4f : 0;
     store(a, i, q);

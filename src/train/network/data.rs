@@ -1,0 +1,137 @@
+//! The training images, and the batches drawn from them.
+
+use std::path::PathBuf;
+
+use ndarray::{Array2, Array3};
+use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::augment::{Tone, Warp};
+use super::recipe::Recipe;
+use super::targets::Targets;
+use crate::algo::resize::resize_rgb;
+use crate::io::read_image;
+use crate::io::truth::{Pair, read_truth};
+use crate::{Error, LabelMap, Result, Size, Threads};
+
+/// Larger images are shrunk to the scale that the networks work at.
+const MAX_PIXELS: usize = 200_000;
+const WORKING_PIXELS: usize = 481 * 321;
+
+/// What random numbers are for; each purpose and step has a stream of its own, so a resumed run draws the same.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Weights,
+    LabelledOrder,
+    LabelledCrop,
+    PhotoOrder,
+    PhotoCrop,
+    Step,
+}
+
+pub(super) fn random_for(seed: u64, purpose: Purpose, index: usize) -> ChaCha8Rng {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream((index as u64) << 8 | purpose as u64);
+    random
+}
+
+/// An image and its annotators' maps, at the working scale.
+pub(super) struct Labelled {
+    pub rgb: Array3<u8>,
+    pub truth: Vec<Array2<u32>>,
+}
+
+impl Labelled {
+    pub fn read_all(pairs: &[Pair], threads: &Threads) -> Result<Vec<Self>> {
+        threads.map(pairs, Self::read).into_iter().collect()
+    }
+
+    fn read(pair: &Pair) -> Result<Self> {
+        let (image, truth) = (read_image(&pair.file)?, read_truth(&pair.truth)?);
+        let full = image.view().size();
+        full.require("truth", truth[0].size()).map_err(|cause| Error::file(&pair.truth, cause))?;
+        let rgb = at_working_scale(&image)?;
+        let size = Size::of(rgb.shape());
+        let shrink = |labels: &LabelMap| {
+            Array2::from_shape_fn(size.shape(), |(y, x)| {
+                labels.view()[[
+                    (2 * y + 1) * full.height / (2 * size.height),
+                    (2 * x + 1) * full.width / (2 * size.width),
+                ]]
+            })
+        };
+        Ok(Self { rgb, truth: truth.iter().map(shrink).collect() })
+    }
+
+    pub fn size(&self) -> Size {
+        Size::of(self.rgb.shape())
+    }
+
+    pub fn crop(&self, warp: &Warp, tone: &Tone, annotator: usize) -> (Vec<u8>, Targets) {
+        let truth: Vec<_> = self.truth.iter().map(|labels| warp.labels(labels.view())).collect();
+        (warp.colours(self.rgb.view(), tone), Targets::new(&truth, annotator))
+    }
+}
+
+fn at_working_scale(image: &crate::io::Image) -> Result<Array3<u8>> {
+    let full = image.view().size();
+    let scale =
+        if full.area() > MAX_PIXELS { (WORKING_PIXELS as f64 / full.area() as f64).sqrt() } else { 1.0 };
+    let [width, height] =
+        [full.width, full.height].map(|side| ((side as f64 * scale).round() as usize).max(1));
+    Ok(resize_rgb(image.view().to_rgb8()?.view(), Size::new(width, height), &Threads::single()))
+}
+
+/// The crops of one step, each as row-major RGB.
+pub(super) struct Batch {
+    pub labelled: Vec<(Vec<u8>, Targets)>,
+    pub photos: Vec<Vec<u8>>,
+}
+
+pub(super) struct Sampler<'a> {
+    pub recipe: &'a Recipe,
+    pub labelled: Vec<Labelled>,
+    /// Decoded when drawn, as there may be more than memory holds.
+    pub photos: &'a [PathBuf],
+}
+
+impl Sampler<'_> {
+    pub fn crop_size(&self) -> Size {
+        Size::of(&self.recipe.crop)
+    }
+
+    pub fn batch(&self, step: usize, threads: &Threads) -> Result<Batch> {
+        let Recipe { seed, labelled_crops, distilled_crops, augment, .. } = self.recipe;
+        let distort = |size: Size, random: &mut ChaCha8Rng| {
+            (Warp::random(size, self.crop_size(), augment, random), Tone::random(augment.colour, random))
+        };
+        let labelled = |draw: usize| {
+            let image = &self.labelled[self.pick(Purpose::LabelledOrder, draw, self.labelled.len())];
+            let random = &mut random_for(*seed, Purpose::LabelledCrop, draw);
+            let (warp, tone) = distort(image.size(), random);
+            image.crop(&warp, &tone, random.random_range(0..image.truth.len()))
+        };
+        let photo = |draw: usize| {
+            let rgb = at_working_scale(&read_image(
+                &self.photos[self.pick(Purpose::PhotoOrder, draw, self.photos.len())],
+            )?)?;
+            let (warp, tone) =
+                distort(Size::of(rgb.shape()), &mut random_for(*seed, Purpose::PhotoCrop, draw));
+            Ok(warp.colours(rgb.view(), &tone))
+        };
+        let draws = |count: usize| step * count..(step + 1) * count;
+        let (labelled, photos) = threads.join(
+            || threads.map(draws(*labelled_crops), labelled),
+            || threads.map(draws(*distilled_crops), photo),
+        );
+        Ok(Batch { labelled, photos: photos.into_iter().collect::<Result<_>>()? })
+    }
+
+    /// Goes through `count` items again and again, in a new order each time.
+    fn pick(&self, purpose: Purpose, draw: usize, count: usize) -> usize {
+        let mut order: Vec<usize> = (0..count).collect();
+        order.shuffle(&mut random_for(self.recipe.seed, purpose, draw / count));
+        order[draw % count]
+    }
+}
