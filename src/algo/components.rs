@@ -71,9 +71,8 @@ pub(crate) fn connected(labels: ArrayView2<'_, u32>) -> LabelMap {
     for row in pixels.chunks_exact(width.max(1)) {
         let first = spans.len();
         let mut start = 0;
-        while start < width {
-            let label = row[start];
-            let end = start + equal_prefix(&row[start..]);
+        for (label, len) in runs(row) {
+            let end = start + len;
             let span = Span { start: start as u32, end: end as u32, label };
             let member = sets.push();
             while !above.is_empty() {
@@ -111,6 +110,64 @@ pub(crate) fn connected(labels: ArrayView2<'_, u32>) -> LabelMap {
     LabelMap::from_dense(pieces, count as usize)
 }
 
+/// The number of pixels in each region.
+pub(crate) fn areas(regions: &LabelMap) -> Vec<usize> {
+    let mut areas = vec![0; regions.count()];
+    for (label, len) in runs(regions.as_slice()).filter(|(label, _)| *label != LabelMap::NONE) {
+        areas[label as usize] += len;
+    }
+    areas
+}
+
+/// Gives region `n` the number `numbers[n]`; those must be `0..count` or [`LabelMap::NONE`].
+pub(crate) fn renumbered(regions: &LabelMap, numbers: &[u32], count: usize) -> LabelMap {
+    let number = |label: u32| numbers.get(label as usize).copied().unwrap_or(LabelMap::NONE);
+    LabelMap::from_dense(regions.view().mapv(number), count)
+}
+
+/// Joins each region of fewer than `min_area` pixels to the neighbour with which it shares the longest border,
+/// until the only small ones left have no neighbour.
+pub(crate) fn absorb_specks(regions: &LabelMap, min_area: usize) -> LabelMap {
+    let (labels, width) = (regions.as_slice(), regions.size().width);
+    let mut areas = areas(regions);
+    // A speck and its neighbour, once for each pixel side that they share.
+    let mut contacts = Vec::new();
+    let beside = labels.chunks_exact(width).flat_map(|row| row.iter().zip(&row[1..]));
+    beside.chain(labels.iter().zip(&labels[width..])).for_each(|(&a, &b)| {
+        if a != b && a.max(b) != LabelMap::NONE {
+            contacts.extend([(a, b), (b, a)].into_iter().filter(|pair| areas[pair.0 as usize] < min_area));
+        }
+    });
+    let mut sets = UnionFind::new(regions.count());
+    while !contacts.is_empty() {
+        contacts.sort_unstable();
+        // Each speck picks one neighbour and large regions pick none, so two large ones are never joined.
+        for of_speck in contacts.chunk_by(|a, b| a.0 == b.0) {
+            let longest = of_speck.chunk_by(|a, b| a == b).max_by_key(|border| border.len());
+            let (speck, host) = longest.expect("chunks are not empty")[0];
+            let (speck, host) = (sets.find(speck), sets.find(host));
+            if speck != host {
+                areas[sets.join(speck, host) as usize] = areas[speck as usize] + areas[host as usize];
+            }
+        }
+        contacts.retain_mut(|(speck, host)| {
+            (*speck, *host) = (sets.find(*speck), sets.find(*host));
+            speck != host && areas[*speck as usize] < min_area
+        });
+    }
+    let (numbers, count) = sets.into_numbers();
+    renumbered(regions, &numbers, count)
+}
+
+/// Each stretch of equal values: the value and its length.
+pub(crate) fn runs(mut values: &[u32]) -> impl Iterator<Item = (u32, usize)> {
+    std::iter::from_fn(move || {
+        let run = (*values.first()?, equal_prefix(values));
+        values = &values[run.1..];
+        Some(run)
+    })
+}
+
 /// How many leading values equal the first.
 fn equal_prefix(values: &[u32]) -> usize {
     let first = values[0];
@@ -133,6 +190,15 @@ mod tests {
         let pieces = connected(array![[7, 2, 7], [7, 7, 7], [none, 2, none], [2, none, 2]].view());
         assert_eq!(pieces.view(), array![[0, 1, 0], [0, 0, 0], [none, 2, none], [3, none, 4]]);
         assert_eq!(pieces.count(), 5);
+    }
+
+    #[test]
+    fn specks_join_their_longest_border_and_islands_stay() {
+        let none = LabelMap::NONE;
+        let labels = array![[0, 0, 1, 2, 2, none, 3], [0, 0, 1, 1, 2, none, none], [0, 0, 4, 2, 2, 2, 2]];
+        let absorbed = absorb_specks(&connected(labels.view()), 4);
+        let expected = array![[0, 0, 1, 1, 1, none, 2], [0, 0, 1, 1, 1, none, none], [0, 0, 1, 1, 1, 1, 1]];
+        assert_eq!(absorbed.view(), expected);
     }
 
     #[test]

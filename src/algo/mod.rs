@@ -4,4 +4,5 @@ pub(crate) mod components;
 pub(crate) mod distance;
 pub(crate) mod geodesic;
 pub(crate) mod mlp;
+pub(crate) mod pca;
 pub(crate) mod resize;
