@@ -1,0 +1,201 @@
+//! Initial seeds: the components of the thresholded distance, eroded at several scales.
+
+use ndarray::{Array2, ArrayView2};
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{require_mask, require_setting};
+use crate::algo::components::{areas, connected, renumbered, runs};
+use crate::algo::distance::to_nearest;
+use crate::raster::require_within;
+use crate::{Error, LabelMap, Result, Run, Size};
+
+const NONE: u32 = LabelMap::NONE;
+const MAX_RADII: usize = 64;
+/// Working memory for each pixel, where components are as small as they can be.
+const BYTES_PER_PIXEL: usize = 48;
+
+/// The settings of a [`SeedGenerator`]. The paper gives no values; the defaults are ours.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GeneratorParams {
+    /// Seeds lie where the distance to a boundary is above this many pixels (the paper's ε).
+    pub threshold: f32,
+    /// The radii in pixels of the disks that erode those places, at most 64, in any order.
+    pub radii: Vec<f32>,
+    /// A component of fewer pixels starts no seed.
+    pub min_area: usize,
+    /// Only this many seeds are kept, the largest. Each separate part of a mask keeps one regardless.
+    pub max_seeds: usize,
+}
+
+impl Default for GeneratorParams {
+    fn default() -> Self {
+        Self {
+            threshold: 1.5,
+            radii: vec![0.5, 1.0, 2.0, 3.0, 4.5, 6.5, 9.0, 13.0],
+            min_area: 4,
+            max_seeds: 2000,
+        }
+    }
+}
+
+/// Finds seeds, patches that each lie within one segment, in a map of distances to the nearest boundary
+/// (paper section 4.1.1).
+///
+/// Seeds are the 4-connected components of `distance > threshold`. Where a gap in a contour joins two segments,
+/// erosion by a disk wider than the gap parts them again. Each seed is then taken at the smallest radius at which it
+/// is still alone in its component.
+///
+/// ```
+/// use genseg::ndarray::Array2;
+/// use genseg::seeds::{GeneratorParams, SeedGenerator};
+/// use genseg::{Run, Threads};
+///
+/// // A boundary runs down column 20.
+/// let distance = Array2::from_shape_fn((30, 40), |(_, x)| x.abs_diff(20) as f32);
+/// let generator = SeedGenerator::new(GeneratorParams::default())?;
+/// let seeds = generator.generate(distance.view(), None, &Run::new(&Threads::single()))?;
+/// assert_eq!(seeds.count(), 2);
+/// # Ok::<(), genseg::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct SeedGenerator {
+    /// With the radii in falling order, ending in 0.
+    params: GeneratorParams,
+}
+
+impl SeedGenerator {
+    /// Checks the settings.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for one that is negative, not finite or past its limit.
+    pub fn new(mut params: GeneratorParams) -> Result<Self> {
+        require_setting("threshold", params.threshold, 0.0..=1e6)?;
+        params.radii.iter().try_for_each(|&radius| require_setting("radii", radius, 0.0..=1e6))?;
+        if params.radii.len() > MAX_RADII {
+            return Err(Error::invalid(
+                "radii",
+                format!("number {}, above the limit of {MAX_RADII}", params.radii.len()),
+            ));
+        }
+        if params.max_seeds == 0 {
+            return Err(Error::invalid("max_seeds", "is 0, but must be at least 1"));
+        }
+        params.radii.push(0.0);
+        params.radii.sort_by(|a, b| b.total_cmp(a));
+        params.radii.dedup();
+        Ok(Self { params })
+    }
+
+    /// The seeds of `distance` (`[row, column]`, in pixels), with [`LabelMap::NONE`] between them.
+    ///
+    /// Seeds lie where `mask` is true. A part of the mask, or a whole image, that holds no seed becomes one.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `distance` is empty, negative or NaN; [`Error::SizeMismatch`] for a mask of another
+    /// size; [`Error::MemoryLimit`] and [`Error::Cancelled`] as `run` decides.
+    pub fn generate(
+        &self,
+        distance: ArrayView2<'_, f32>,
+        mask: Option<ArrayView2<'_, bool>>,
+        run: &Run<'_>,
+    ) -> Result<LabelMap> {
+        let size = Size::of(distance.shape());
+        size.require_usable("distance")?;
+        require_mask(size, mask)?;
+        let scales_at_once = run.threads().count().min(4);
+        run.require_memory("seed generation", &[size.area(), BYTES_PER_PIXEL, scales_at_once])?;
+        require_within("distance", distance, 0.0..=f32::MAX)?;
+
+        let depth = self.depth(distance, mask);
+        let mut seeds = Seeds { labels: vec![NONE; size.area()], count: 0 };
+        let batches = self.params.radii.chunks(scales_at_once);
+        let steps = batches.len();
+        for (step, radii) in batches.enumerate() {
+            run.checkpoint(step, steps)?;
+            let eroded =
+                |&radius: &f32| connected(depth.mapv(|depth| if depth > radius { 0 } else { NONE }).view());
+            for components in run.threads().map(radii, eroded) {
+                seeds.take_in(&components, self.params.min_area, true);
+            }
+        }
+        let mut seeds = seeds.largest(size, self.params.max_seeds);
+        if mask.is_some() || seeds.count == 0 {
+            let open = mask.map_or_else(
+                || Array2::zeros(size.shape()),
+                |mask| mask.mapv(|inside| if inside { 0 } else { NONE }),
+            );
+            seeds.take_in(&connected(open.view()), 0, false);
+        }
+        run.checkpoint(steps, steps)?;
+        Ok(seeds.into_map(size))
+    }
+
+    /// For each pixel, the radius of the erosion that removes it. The predicted distance caps it, because over a weak
+    /// boundary the prediction dips without reaching the threshold.
+    fn depth(&self, distance: ArrayView2<'_, f32>, mask: Option<ArrayView2<'_, bool>>) -> Array2<f32> {
+        let mut depth = distance.as_standard_layout().mapv(|distance| distance - self.params.threshold);
+        if let Some(mask) = mask {
+            depth.zip_mut_with(&mask, |depth, &inside| *depth = if inside { *depth } else { 0.0 });
+        }
+        let to_outside = to_nearest(depth.mapv(|depth| depth <= 0.0).view());
+        depth.zip_mut_with(&to_outside, |depth, &to_outside| *depth = depth.min(to_outside));
+        depth
+    }
+}
+
+/// The seeds found so far.
+struct Seeds {
+    labels: Vec<u32>,
+    count: u32,
+}
+
+impl Seeds {
+    /// Makes a seed of each component that holds none and has `min_area` pixels. With `grow`, a seed that is alone
+    /// in its component fills it. No seed may span two components.
+    fn take_in(&mut self, components: &LabelMap, min_area: usize, grow: bool) {
+        const SEVERAL: u32 = NONE - 1;
+        let mut owners = vec![NONE; components.count()];
+        let mut areas = vec![0; components.count()];
+        let mut spans = Vec::new();
+        let mut start = 0;
+        for (component, len) in runs(components.as_slice()) {
+            let span = start..start + len;
+            start = span.end;
+            let Some(owner) = owners.get_mut(component as usize) else { continue };
+            for (seed, _) in runs(&self.labels[span.clone()]).filter(|(seed, _)| *seed != NONE) {
+                *owner = if grow && [NONE, seed].contains(owner) { seed } else { SEVERAL };
+            }
+            areas[component as usize] += len;
+            spans.push((component as usize, span));
+        }
+        for (component, span) in spans {
+            if owners[component] == NONE && areas[component] >= min_area {
+                owners[component] = self.count;
+                self.count += 1;
+            }
+            if owners[component] < SEVERAL {
+                self.labels[span].fill(owners[component]);
+            }
+        }
+    }
+
+    fn largest(self, size: Size, count: usize) -> Self {
+        if self.count as usize <= count {
+            return self;
+        }
+        let seeds = self.into_map(size);
+        let areas = areas(&seeds);
+        let mut order: Vec<usize> = (0..areas.len()).collect();
+        order.sort_by_key(|&seed| std::cmp::Reverse(areas[seed]));
+        let mut numbers = vec![NONE; areas.len()];
+        (0..).zip(&order[..count]).for_each(|(number, &seed)| numbers[seed] = number);
+        Self { labels: renumbered(&seeds, &numbers, count).as_slice().to_vec(), count: count as u32 }
+    }
+
+    fn into_map(self, size: Size) -> LabelMap {
+        let labels = Array2::from_shape_vec(size.shape(), self.labels).expect("a label for each pixel");
+        LabelMap::from_dense(labels, self.count as usize)
+    }
+}

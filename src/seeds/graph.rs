@@ -1,0 +1,177 @@
+//! The k-nearest-neighbour graph of the seeds, and the features of its links.
+
+use std::collections::BTreeMap;
+
+use ndarray::ArrayView2;
+
+use super::moments::Moments;
+use crate::algo::components::runs;
+use crate::algo::geodesic::{Geodesics, in_edges};
+
+/// What the classifier sees of a link. The first two are the paper's: the distance between the seeds' mean
+/// embeddings, and their geodesic distance.
+pub(crate) type Features = [f32; FEATURES];
+pub(crate) const FEATURES: usize = 15;
+
+/// A seed, or several merged ones, with its zone: the pixels that are geodesically nearest to it.
+#[derive(Clone, Debug)]
+struct Node {
+    moments: Moments,
+    mean: Vec<f32>,
+    /// The root of the embedding's total variance.
+    spread: f32,
+    area: f32,
+    /// The whole border with other zones.
+    rim: Link,
+    links: BTreeMap<u32, Link>,
+}
+
+impl Node {
+    fn summarise(&mut self) {
+        self.mean = self.moments.mean().collect();
+        self.spread = self.moments.variance().sum::<f32>().sqrt();
+    }
+}
+
+/// The border between two zones.
+#[derive(Clone, Copy, Debug)]
+struct Link {
+    /// The shortest path across it from seed to seed.
+    geodesic: u32,
+    length: f32,
+    edge_sum: f32,
+    edge_squares: f32,
+}
+
+impl Link {
+    const EMPTY: Self = Self { geodesic: u32::MAX, length: 0.0, edge_sum: 0.0, edge_squares: 0.0 };
+
+    fn absorb(&mut self, other: &Self) {
+        self.geodesic = self.geodesic.min(other.geodesic);
+        self.length += other.length;
+        self.edge_sum += other.edge_sum;
+        self.edge_squares += other.edge_squares;
+    }
+
+    /// The mean edge strength on this border without its `part`; 0 if that is all of it.
+    fn mean_edge_without(&self, part: &Self) -> f32 {
+        ((self.edge_sum - part.edge_sum) / (self.length - part.length + 1.0)).clamp(0.0, 1.0)
+    }
+}
+
+/// Seeds, linked to their geodesically nearest neighbours among those whose zones touch theirs.
+#[derive(Clone, Debug)]
+pub(crate) struct SeedGraph {
+    nodes: Vec<Node>,
+    image_area: f32,
+}
+
+impl SeedGraph {
+    /// Links each seed to its `neighbours` nearest.
+    pub(super) fn new(
+        geodesics: &Geodesics,
+        moments: &[Moments],
+        edges: ArrayView2<'_, f32>,
+        neighbours: usize,
+    ) -> Self {
+        let node = |moments: &Moments| {
+            let (moments, links) = (moments.clone(), BTreeMap::new());
+            let mut node =
+                Node { moments, mean: Vec::new(), spread: 0.0, area: 0.0, rim: Link::EMPTY, links };
+            node.summarise();
+            node
+        };
+        let mut nodes: Vec<Node> = moments.iter().map(node).collect();
+        for (zone, len) in runs(geodesics.zones().as_slice().expect("zones are row-major")) {
+            if let Some(node) = nodes.get_mut(zone as usize) {
+                node.area += len as f32;
+            }
+        }
+        geodesics.for_each_crossing(|[a, b], geodesic, corners| {
+            let edge = 0.5 * (edges[corners[0]] + edges[corners[1]]);
+            let crossing = Link { geodesic, length: 1.0, edge_sum: edge, edge_squares: edge * edge };
+            nodes[a.min(b) as usize].links.entry(a.max(b)).or_insert(Link::EMPTY).absorb(&crossing);
+        });
+
+        let mut links = Vec::new();
+        for (a, node) in (0..).zip(&mut nodes) {
+            links.extend(std::mem::take(&mut node.links).into_iter().map(|(b, link)| (a, b, link)));
+        }
+        links.sort_by_key(|(_, _, link)| link.geodesic);
+        let mut nearer = vec![0; nodes.len()];
+        for (a, b, link) in links {
+            let kept = nearer[a as usize].min(nearer[b as usize]) < neighbours;
+            for (node, other) in [(a as usize, b), (b as usize, a)] {
+                nearer[node] += 1;
+                nodes[node].rim.absorb(&link);
+                nodes[node].links.extend(kept.then_some((other, link)));
+            }
+        }
+        Self { nodes, image_area: geodesics.size().area() as f32 }
+    }
+
+    /// The number of seeds before any merge.
+    pub(crate) fn seeds(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The links of `node`, each as `[node, neighbour]`.
+    pub(crate) fn links_of(&self, node: u32) -> impl Iterator<Item = [u32; 2]> {
+        self.nodes[node as usize].links.keys().map(move |&other| [node, other])
+    }
+
+    /// Each link once.
+    pub(crate) fn links(&self) -> impl Iterator<Item = [u32; 2]> {
+        (0..self.nodes.len() as u32).flat_map(|node| self.links_of(node)).filter(|[a, b]| a < b)
+    }
+
+    /// The share of the image that the smaller zone of a link covers.
+    pub(crate) fn smaller_share(&self, [a, b]: [u32; 2]) -> f32 {
+        self.nodes[a as usize].area.min(self.nodes[b as usize].area) / self.image_area
+    }
+
+    /// The features of a link; they do not depend on its direction.
+    pub(crate) fn features(&self, [a, b]: [u32; 2]) -> Features {
+        let link = &self.nodes[a as usize].links[&b];
+        let (a, b) = (&self.nodes[a.min(b) as usize], &self.nodes[a.max(b) as usize]);
+        let (small, large) = if a.area <= b.area { (a, b) } else { (b, a) };
+        let distance = a.mean.iter().zip(&b.mean).map(|(a, b)| (a - b).powi(2)).sum::<f32>().sqrt();
+        let edge = link.edge_sum / link.length;
+        [
+            distance.ln_1p(),
+            in_edges(link.geodesic).ln_1p(),
+            edge,
+            (link.edge_squares / link.length - edge * edge).max(0.0).sqrt(),
+            (link.length / self.image_area.sqrt()).ln(),
+            (small.area.max(1.0) / self.image_area).ln(),
+            (large.area.max(1.0) / self.image_area).ln(),
+            link.length / small.rim.length.max(link.length),
+            link.length / large.rim.length.max(link.length),
+            small.rim.mean_edge_without(link),
+            large.rim.mean_edge_without(link),
+            small.spread.ln_1p(),
+            large.spread.ln_1p(),
+            small.rim.length.max(1.0).ln() - 0.5 * small.area.max(1.0).ln(),
+            (small.moments.pixels() / small.area.max(1.0)).min(1.0),
+        ]
+    }
+
+    /// Merges `gone` into its neighbour `kept`.
+    pub(crate) fn merge(&mut self, [kept, gone]: [u32; 2]) {
+        let mut links = std::mem::take(&mut self.nodes[gone as usize].links);
+        let shared = links.remove(&kept).expect("only neighbours merge");
+        self.nodes[kept as usize].links.remove(&gone);
+        for (other, link) in links {
+            self.nodes[other as usize].links.remove(&gone);
+            for (from, to) in [(kept, other), (other, kept)] {
+                self.nodes[from as usize].links.entry(to).or_insert(Link::EMPTY).absorb(&link);
+            }
+        }
+        let [kept, gone] = self.nodes.get_disjoint_mut([kept as usize, gone as usize]).expect("two nodes");
+        kept.moments.absorb(&gone.moments);
+        kept.area += gone.area;
+        kept.rim.length += gone.rim.length - 2.0 * shared.length;
+        kept.rim.edge_sum += gone.rim.edge_sum - 2.0 * shared.edge_sum;
+        kept.summarise();
+    }
+}
