@@ -129,6 +129,14 @@ impl Geodesics {
         Array2::from_shape_vec(self.size.shape(), rows.concat()).expect("the rows cover the image")
     }
 
+    /// The sources that were flooded from, with [`LabelMap::NONE`] between them.
+    pub(crate) fn sources(&self) -> Array2<u32> {
+        Array2::from_shape_fn(self.size.shape(), |(y, x)| {
+            let at = self.row(y).start + x;
+            if self.distances[at] == 0 { self.nearest[at] } else { NONE }
+        })
+    }
+
     /// Calls `visit` for each two pixels that share a side but not a zone, with their zones, the length of the
     /// path between the two sources through them, and the two corners of that side as indices of the edge map.
     pub(crate) fn for_each_crossing(&self, mut visit: impl FnMut([u32; 2], u32, [(usize, usize); 2])) {

@@ -1,4 +1,4 @@
-//! Initial seeds: the components of the thresholded distance, eroded at several scales.
+//! Initial seeds: the components of a map that is thresholded at several scales.
 
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use crate::raster::require_within;
 use crate::{Error, LabelMap, Result, Run, Size};
 
 const NONE: u32 = LabelMap::NONE;
-const MAX_RADII: usize = 64;
+const MAX_SCALES: usize = 64;
 /// Working memory for each pixel, where components are as small as they can be.
 const BYTES_PER_PIXEL: usize = 48;
 
@@ -23,6 +23,8 @@ pub struct GeneratorParams {
     pub threshold: f32,
     /// The radii in pixels of the disks that erode those places, at most 64, in any order.
     pub radii: Vec<f32>,
+    /// For [`SeedGenerator::generate_from_edges`]: seeds lie where the edges are weaker than these, at most 64.
+    pub edge_levels: Vec<f32>,
     /// A component of fewer pixels starts no seed.
     pub min_area: usize,
     /// Only this many seeds are kept, the largest. Each separate part of a mask keeps one regardless.
@@ -34,6 +36,7 @@ impl Default for GeneratorParams {
         Self {
             threshold: 1.5,
             radii: vec![0.5, 1.0, 2.0, 3.0, 4.5, 6.5, 9.0, 13.0],
+            edge_levels: vec![0.02, 0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6],
             min_area: 4,
             max_seeds: 2000,
         }
@@ -61,7 +64,7 @@ impl Default for GeneratorParams {
 /// ```
 #[derive(Clone, Debug)]
 pub struct SeedGenerator {
-    /// With the radii in falling order, ending in 0.
+    /// With the radii in falling order, ending in 0, and the edge levels in rising order.
     params: GeneratorParams,
 }
 
@@ -72,12 +75,13 @@ impl SeedGenerator {
     /// [`Error::Invalid`] for one that is negative, not finite or past its limit.
     pub fn new(mut params: GeneratorParams) -> Result<Self> {
         require_setting("threshold", params.threshold, 0.0..=1e6)?;
-        params.radii.iter().try_for_each(|&radius| require_setting("radii", radius, 0.0..=1e6))?;
-        if params.radii.len() > MAX_RADII {
-            return Err(Error::invalid(
-                "radii",
-                format!("number {}, above the limit of {MAX_RADII}", params.radii.len()),
-            ));
+        for (name, scales, most) in [("radii", &params.radii, 1e6), ("edge_levels", &params.edge_levels, 1.0)]
+        {
+            if scales.len() > MAX_SCALES {
+                let problem = format!("number {}, above the limit of {MAX_SCALES}", scales.len());
+                return Err(Error::invalid(name, problem));
+            }
+            scales.iter().try_for_each(|&scale| require_setting(name, scale, 0.0..=most))?;
         }
         if params.max_seeds == 0 {
             return Err(Error::invalid("max_seeds", "is 0, but must be at least 1"));
@@ -85,6 +89,7 @@ impl SeedGenerator {
         params.radii.push(0.0);
         params.radii.sort_by(|a, b| b.total_cmp(a));
         params.radii.dedup();
+        params.edge_levels.sort_by(f32::total_cmp);
         Ok(Self { params })
     }
 
@@ -101,22 +106,42 @@ impl SeedGenerator {
         mask: Option<ArrayView2<'_, bool>>,
         run: &Run<'_>,
     ) -> Result<LabelMap> {
-        let size = Size::of(distance.shape());
-        size.require_usable("distance")?;
-        require_mask(size, mask)?;
-        let scales_at_once = run.threads().count().min(4);
-        run.require_memory("seed generation", &[size.area(), BYTES_PER_PIXEL, scales_at_once])?;
-        require_within("distance", distance, 0.0..=f32::MAX)?;
+        require_map("distance", distance, f32::MAX, mask, run)?;
+        self.seeds_above(&self.depth(distance, mask), &self.params.radii, mask, run)
+    }
 
-        let depth = self.depth(distance, mask);
+    /// The indirect way: seeds as the components of `edges` (in 0..=1) below each of the edge levels.
+    ///
+    /// # Errors
+    /// As [`Self::generate`].
+    pub fn generate_from_edges(
+        &self,
+        edges: ArrayView2<'_, f32>,
+        mask: Option<ArrayView2<'_, bool>>,
+        run: &Run<'_>,
+    ) -> Result<LabelMap> {
+        require_map("edges", edges, 1.0, mask, run)?;
+        let levels: Vec<f32> = self.params.edge_levels.iter().map(|level| -level).collect();
+        self.seeds_above(&masked(edges.as_standard_layout().mapv(|edge| -edge), mask), &levels, mask, run)
+    }
+
+    /// The seeds among the components of `depth` above each of the falling `levels`.
+    fn seeds_above(
+        &self,
+        depth: &Array2<f32>,
+        levels: &[f32],
+        mask: Option<ArrayView2<'_, bool>>,
+        run: &Run<'_>,
+    ) -> Result<LabelMap> {
+        let size = Size::of(depth.shape());
         let mut seeds = Seeds { labels: vec![NONE; size.area()], count: 0 };
-        let batches = self.params.radii.chunks(scales_at_once);
-        let steps = batches.len();
-        for (step, radii) in batches.enumerate() {
+        let batches = levels.chunks(scales_at_once(run));
+        let steps = batches.len().max(1);
+        for (step, levels) in batches.enumerate() {
             run.checkpoint(step, steps)?;
-            let eroded =
-                |&radius: &f32| connected(depth.mapv(|depth| if depth > radius { 0 } else { NONE }).view());
-            for components in run.threads().map(radii, eroded) {
+            let above =
+                |&level: &f32| connected(depth.mapv(|depth| if depth > level { 0 } else { NONE }).view());
+            for components in run.threads().map(levels, above) {
                 seeds.take_in(&components, self.params.min_area, true);
             }
         }
@@ -135,14 +160,38 @@ impl SeedGenerator {
     /// For each pixel, the radius of the erosion that removes it. The predicted distance caps it, because over a weak
     /// boundary the prediction dips without reaching the threshold.
     fn depth(&self, distance: ArrayView2<'_, f32>, mask: Option<ArrayView2<'_, bool>>) -> Array2<f32> {
-        let mut depth = distance.as_standard_layout().mapv(|distance| distance - self.params.threshold);
-        if let Some(mask) = mask {
-            depth.zip_mut_with(&mask, |depth, &inside| *depth = if inside { *depth } else { 0.0 });
-        }
+        let mut depth =
+            masked(distance.as_standard_layout().mapv(|distance| distance - self.params.threshold), mask);
         let to_outside = to_nearest(depth.mapv(|depth| depth <= 0.0).view());
         depth.zip_mut_with(&to_outside, |depth, &to_outside| *depth = depth.min(to_outside));
         depth
     }
+}
+
+fn scales_at_once(run: &Run<'_>) -> usize {
+    run.threads().count().min(4)
+}
+
+fn require_map(
+    name: &'static str,
+    map: ArrayView2<'_, f32>,
+    most: f32,
+    mask: Option<ArrayView2<'_, bool>>,
+    run: &Run<'_>,
+) -> Result<()> {
+    let size = Size::of(map.shape());
+    size.require_usable(name)?;
+    require_mask(size, mask)?;
+    run.require_memory("seed generation", &[size.area(), BYTES_PER_PIXEL, scales_at_once(run)])?;
+    require_within(name, map, 0.0..=most)
+}
+
+/// Sinks the pixels outside `mask` below every level.
+fn masked(mut depth: Array2<f32>, mask: Option<ArrayView2<'_, bool>>) -> Array2<f32> {
+    if let Some(mask) = mask {
+        depth.zip_mut_with(&mask, |depth, &inside| *depth = if inside { *depth } else { f32::MIN });
+    }
+    depth
 }
 
 /// The seeds found so far.

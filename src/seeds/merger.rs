@@ -137,7 +137,7 @@ impl SeedMerger {
         Ok(merges)
     }
 
-    fn weigh(&self, graph: &SeedGraph, links: &[[u32; 2]]) -> Vec<f32> {
+    pub(super) fn weigh(&self, graph: &SeedGraph, links: &[[u32; 2]]) -> Vec<f32> {
         let features: Vec<Features> = links.iter().map(|&link| graph.features(link)).collect();
         let mut weights: Vec<f32> = match &self.classifier {
             Some(classifier) => classifier.logits(features.as_flattened()).into_iter().map(sigmoid).collect(),

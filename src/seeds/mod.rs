@@ -20,5 +20,5 @@ mod smoothing;
 pub use generator::{GeneratorParams, SeedGenerator};
 pub use likelihood::{LikelihoodModel, LikelihoodParams, Likelihoods};
 pub use merger::{LinkedSeeds, MergerParams, SeedMerger};
-pub use pipeline::{Dgs, DgsParams, SeededImage};
+pub use pipeline::{Dgs, DgsParams, SeedSource, SeededImage};
 pub use smoothing::SmoothingParams;

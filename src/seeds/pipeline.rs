@@ -13,19 +13,33 @@ use super::{
     GeneratorParams, LikelihoodModel, LikelihoodParams, Likelihoods, MergerParams, SeedGenerator, SeedMerger,
     SmoothingParams,
 };
-use crate::algo::components::{absorb_specks, connected};
+use crate::algo::components::{absorb_specks, connected, renumbered};
 use crate::crf::DenseCrf;
 use crate::{Error, ImageView, LabelMap, Representation, Result, Run, Weights};
 
 /// The name of the [`DgsParams`] in a model file.
 pub(crate) const SETTINGS: &str = "dgs.params";
 
+/// The map in which [`Dgs`] finds its seeds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SeedSource {
+    /// The predicted distance to a boundary: the paper's DGS-DT.
+    #[default]
+    Distance,
+    /// The edges: our stand-in for the paper's indirect DGS-SPTs, whose description is not available.
+    Edges,
+}
+
 /// The settings of every stage of [`Dgs`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct DgsParams {
-    /// How seeds are found.
+    /// Where seeds are found.
+    pub source: SeedSource,
+    /// How they are found.
     pub generator: GeneratorParams,
     /// How they are merged.
     pub merger: MergerParams,
@@ -42,6 +56,7 @@ pub struct DgsParams {
 impl Default for DgsParams {
     fn default() -> Self {
         Self {
+            source: SeedSource::default(),
             generator: GeneratorParams::default(),
             merger: MergerParams::default(),
             middle_threshold: 0.5,
@@ -96,7 +111,7 @@ impl DgsParams {
 #[derive(Clone, Debug)]
 pub struct Dgs {
     params: DgsParams,
-    pub(crate) generator: SeedGenerator,
+    generator: SeedGenerator,
     pub(crate) merger: SeedMerger,
     likelihood: LikelihoodModel,
     smoother: Smoother,
@@ -163,7 +178,13 @@ impl Dgs {
         mask: Option<ArrayView2<'_, bool>>,
         run: &Run<'_>,
     ) -> Result<GrownSeeds> {
-        let seeds = self.generator.generate(representation.distance(), mask, &run.part(0.0, 0.5))?;
+        let generating = run.part(0.0, 0.5);
+        let seeds = match self.params.source {
+            SeedSource::Distance => self.generator.generate(representation.distance(), mask, &generating)?,
+            SeedSource::Edges => {
+                self.generator.generate_from_edges(representation.edges(), mask, &generating)?
+            }
+        };
         GrownSeeds::new(&seeds, representation.embedding(), representation.edges(), mask, &run.part(0.5, 1.0))
     }
 }
@@ -176,8 +197,8 @@ impl Dgs {
 #[derive(Debug)]
 pub struct SeededImage<'a> {
     dgs: &'a Dgs,
-    image: ImageView<'a>,
-    representation: &'a Representation,
+    pub(crate) image: ImageView<'a>,
+    pub(crate) representation: &'a Representation,
     grown: GrownSeeds,
     merges: Merges,
     /// Built on first use.
@@ -211,9 +232,31 @@ impl SeededImage<'_> {
         self.regions(&self.likelihoods(level, &run.part(0.0, 0.8))?.most_likely(), run)
     }
 
-    fn likelihoods(&self, level: f32, run: &Run<'_>) -> Result<Likelihoods> {
+    /// The seeds as merged at `level`, with [`LabelMap::NONE`] between them. Level 0 gives the initial seeds.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if `level` is outside 0..=1.
+    pub fn seeds(&self, level: f32) -> Result<LabelMap> {
+        let (group_of, count) = self.groups(level)?;
+        let initial = LabelMap::from_dense(self.grown.geodesics.sources(), group_of.len());
+        Ok(renumbered(&initial, &group_of, count))
+    }
+
+    /// The graph of the initial seeds: each link's two seeds, and its weight in 0..=1 before any merge.
+    pub fn links(&self) -> Vec<([u32; 2], f32)> {
+        let graph = self.dgs.merger.graph(&self.grown, self.representation.edges());
+        let links: Vec<_> = graph.links().collect();
+        let weights = self.dgs.merger.weigh(&graph, &links);
+        links.into_iter().zip(weights).collect()
+    }
+
+    fn groups(&self, level: f32) -> Result<(Vec<u32>, usize)> {
         require_setting("level", level, 0.0..=1.0)?;
-        let (group_of, count) = self.merges.groups(self.dgs.params.threshold(level));
+        Ok(self.merges.groups(self.dgs.params.threshold(level)))
+    }
+
+    fn likelihoods(&self, level: f32, run: &Run<'_>) -> Result<Likelihoods> {
+        let (group_of, count) = self.groups(level)?;
         self.dgs.likelihood.of_groups(&self.grown, &group_of, count, self.representation.embedding(), run)
     }
 
