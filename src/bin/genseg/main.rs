@@ -5,6 +5,8 @@ mod crf;
 mod embed;
 mod eval;
 mod progress;
+#[cfg(feature = "train")]
+mod samples;
 mod segment;
 #[cfg(feature = "train")]
 mod train;

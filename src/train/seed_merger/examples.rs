@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::algo::components::runs;
 use crate::seeds::Dgs;
 use crate::seeds::graph::Features;
-use crate::train::samples::Sample;
+use crate::train::samples::{Sample, SampleFiles, map_samples};
 use crate::{LabelMap, Result, Run, Threads};
 
 /// One link for the classifier to learn from.
@@ -20,8 +20,14 @@ pub(super) struct Link {
 /// For one annotator and one zone, the pixels that the zone shares with each segment.
 type Overlap = BTreeMap<u32, usize>;
 
-/// The links between the initial seeds of `sample` and, with `merged`, those that arise as `dgs` merges them.
-pub(super) fn links(dgs: &Dgs, sample: &Sample, merged: bool, memory_limit: u64) -> Result<Vec<Link>> {
+/// The links between the initial seeds of `files` and, with `merged`, those that arise as `dgs` merges them.
+pub(super) fn links_of(files: &[SampleFiles], dgs: &Dgs, merged: bool, run: &Run<'_>) -> Result<Vec<Link>> {
+    let memory_limit = run.memory_limit();
+    let of_each = map_samples(files, run, |sample| links(dgs, &sample, merged, memory_limit))?;
+    Ok(of_each.into_iter().flatten().collect())
+}
+
+fn links(dgs: &Dgs, sample: &Sample, merged: bool, memory_limit: u64) -> Result<Vec<Link>> {
     let threads = Threads::single();
     let run = Run::new(&threads).with_memory_limit(memory_limit);
     let grown = dgs.grow(&sample.representation, None, &run)?;

@@ -1,32 +1,56 @@
 //! Chooses settings by their scores.
 
+use serde::Serialize;
+
 use super::validation::Validation;
 use crate::eval::Measures;
-use crate::seeds::DgsParams;
+use crate::seeds::{Dgs, DgsParams};
 use crate::{Result, Run};
+
+/// One point of the grid search.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The two settings of its grid, by name.
+    pub settings: [(&'static str, f32); 2],
+    /// F_b at the better of two levels.
+    pub fb: f64,
+    /// F_op, likewise.
+    pub fop: f64,
+}
 
 /// Two settings that act together, and so are searched on one grid.
 struct Grid {
-    settings: fn(&mut DgsParams) -> [&mut f32; 2],
+    settings: fn(&mut DgsParams) -> [(&'static str, &mut f32); 2],
     /// Whether the score is taken after the CRF.
     crf: bool,
 }
 
 const GRIDS: [Grid; 3] = [
     Grid {
-        settings: |all| [&mut all.likelihood.representation_weight, &mut all.likelihood.geodesic_weight],
+        settings: |DgsParams { likelihood, .. }| {
+            [
+                ("representation_weight", &mut likelihood.representation_weight),
+                ("geodesic_weight", &mut likelihood.geodesic_weight),
+            ]
+        },
         crf: false,
     },
     Grid {
-        settings: |all| [&mut all.smoothing.bilateral_weight, &mut all.smoothing.spatial_weight],
+        settings: |DgsParams { smoothing, .. }| {
+            [
+                ("bilateral_weight", &mut smoothing.bilateral_weight),
+                ("spatial_weight", &mut smoothing.spatial_weight),
+            ]
+        },
         crf: true,
     },
     Grid {
-        settings: |all| {
-            let smoothing = &mut all.smoothing;
+        settings: |DgsParams { smoothing, .. }| {
+            let colour = smoothing.colour_sigma.as_mut().map(|sigma| ("colour_sigma", sigma));
             [
-                &mut smoothing.bilateral_sigma,
-                smoothing.colour_sigma.as_mut().unwrap_or(&mut smoothing.embedding_sigma),
+                ("bilateral_sigma", &mut smoothing.bilateral_sigma),
+                colour.unwrap_or(("embedding_sigma", &mut smoothing.embedding_sigma)),
             ]
         },
         crf: true,
@@ -44,29 +68,37 @@ pub(super) fn best_settings(
     validation: &Validation<'_>,
     mut params: DgsParams,
     run: &Run<'_>,
-) -> Result<DgsParams> {
-    let trials = (GRIDS.len() * FACTORS.len().pow(2)) as f32;
-    let mut done = 0.0;
+) -> Result<(DgsParams, Vec<Trial>)> {
+    let points = (GRIDS.len() * FACTORS.len().pow(2)) as f32;
+    let mut trials = Vec::new();
     for grid in GRIDS {
         let centre = params.clone();
         let mut to_beat = f64::MIN;
         for factors in FACTORS.into_iter().flat_map(|a| FACTORS.map(|b| [a, b])) {
-            let run = run.part(done / trials, (done + 1.0) / trials);
-            done += 1.0;
-            let mut trial = centre.clone();
-            (grid.settings)(&mut trial).into_iter().zip(factors).for_each(|(value, factor)| *value *= factor);
+            let mut tried = centre.clone();
+            (grid.settings)(&mut tried)
+                .into_iter()
+                .zip(factors)
+                .for_each(|((_, value), factor)| *value *= factor);
             let present = factors == [1.0, 1.0];
-            if !present && (trial == centre || crate::seeds::Dgs::new(trial.clone()).is_err()) {
+            if !present && (tried == centre || Dgs::new(tried.clone()).is_err()) {
                 continue;
             }
-            let summary = validation.score(&trial, grid.crf, &LEVELS, &run)?;
-            let score: f64 = [summary.fb, summary.fop].into_iter().flatten().map(|score| score.ods).sum();
-            if score > to_beat {
-                (params, to_beat) = (trial, if present { score + MIN_GAIN } else { score });
+            let run = run.part(trials.len() as f32 / points, (trials.len() + 1) as f32 / points);
+            let summary = validation.score(&tried, grid.crf, &LEVELS, &run)?;
+            let [fb, fop] =
+                [summary.fb, summary.fop].map(|score| score.expect("all measures were taken").ods);
+            trials.push(Trial {
+                settings: (grid.settings)(&mut tried).map(|(name, value)| (name, *value)),
+                fb,
+                fop,
+            });
+            if fb + fop > to_beat {
+                (params, to_beat) = (tried, fb + fop + if present { MIN_GAIN } else { 0.0 });
             }
         }
     }
-    Ok(params)
+    Ok((params, trials))
 }
 
 /// The merge threshold with the best F_op before the CRF. Each is averaged with its two neighbours, as the curve is

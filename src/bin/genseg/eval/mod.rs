@@ -1,6 +1,8 @@
 //! `genseg eval`.
 
 mod bsds;
+#[cfg(feature = "train")]
+mod seed_merge;
 
 use genseg::{Result, Run};
 
@@ -14,10 +16,14 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Benchmark {
     Bsds(bsds::Args),
+    #[cfg(feature = "train")]
+    SeedMerge(seed_merge::Args),
 }
 
 pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     match args.benchmark {
         Benchmark::Bsds(args) => bsds::execute(args, run),
+        #[cfg(feature = "train")]
+        Benchmark::SeedMerge(args) => seed_merge::execute(args, run),
     }
 }

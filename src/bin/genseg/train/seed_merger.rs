@@ -4,24 +4,17 @@ use std::path::PathBuf;
 
 use genseg::io::write_whole;
 use genseg::seeds::DgsParams;
-use genseg::train::samples::SampleFiles;
 use genseg::train::seed_merger::{Options, fit};
-use genseg::{Error, Result, Run, Weights};
+use genseg::{Result, Run, Weights};
 
 use crate::progress::with_bar;
+use crate::samples::SampleArgs;
 
 /// Fits the seed classifier and the settings of the method dgs, and prints held-out scores as JSON
 #[derive(clap::Args)]
 pub struct Args {
-    /// Folders of the model's representations, one for each folder of images
-    #[arg(long, required = true, num_args = 1.., value_name = "DIR")]
-    representations: Vec<PathBuf>,
-    /// Folders of images
-    #[arg(long, required = true, num_args = 1.., value_name = "DIR")]
-    images: Vec<PathBuf>,
-    /// Folders of ground truth, one for each folder of images
-    #[arg(long, required = true, num_args = 1.., value_name = "DIR")]
-    truth: Vec<PathBuf>,
+    #[command(flatten)]
+    samples: SampleArgs,
     /// The model file to write into; all else in it is kept
     #[arg(long, value_name = "FILE")]
     model: PathBuf,
@@ -39,17 +32,11 @@ pub struct Args {
 
 pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     let mut model = Weights::read(&args.model)?;
-    let samples = SampleFiles::list(&args.representations, &args.images, &args.truth)?;
-    if args.held_out >= samples.len() {
-        let problem =
-            format!("is {}, which leaves none of the {} images to fit on", args.held_out, samples.len());
-        return Err(Error::invalid("--held-out", problem));
-    }
-    let (training, held_out) = samples.split_at(samples.len() - args.held_out);
+    let (training, held_out) = args.samples.split(args.held_out)?;
     let mut options = Options::default();
     options.params = args.settings.map_or_else(|| DgsParams::of_model(&model), Ok)?;
     options.search_samples = args.search;
-    let report = with_bar("fitting", run, |run, _| fit(training, held_out, &options, &mut model, run))?;
+    let report = with_bar("fitting", run, |run, _| fit(&training, &held_out, &options, &mut model, run))?;
     write_whole(&args.model, |file| file.write_all(&model.to_bytes()))?;
     println!("{:#}", serde_json::json!({ "settings": DgsParams::of_model(&model)?, "held_out": report }));
     Ok(())
