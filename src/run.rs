@@ -91,6 +91,21 @@ impl<'a> Run<'a> {
     }
 }
 
+/// Checks that the system can give `bytes` now, as it may not under a cap on the process.
+/// Without this, the allocation that failed later would end the process.
+pub(crate) fn require_available(what: &str, bytes: u64) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    let refused = trial.try_reserve_exact(usize::try_from(bytes).unwrap_or(usize::MAX)).is_err();
+    std::hint::black_box(trial);
+    if refused {
+        return Err(Error::OutOfMemory(format!(
+            "the system refused the {} MiB that {what} needs",
+            bytes >> 20
+        )));
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use std::cell::RefCell;

@@ -1,8 +1,11 @@
-use ndarray::{Array3, ArrayView3, CowArray, Ix3};
+use ndarray::{Array2, Array3, ArrayView3, CowArray, Ix3};
 
 use crate::{Error, Result, Size};
 
-/// The order of a pixel's samples. `X` is a fourth sample that means nothing.
+/// The grey that shows through transparent pixels.
+const BACKDROP: u32 = 128;
+
+/// The order of a pixel's samples. `A` is straight (not premultiplied) alpha; `X` is a sample that means nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each name spells its order")]
@@ -26,6 +29,10 @@ impl Layout {
         }
     }
 
+    fn has_alpha(self) -> bool {
+        matches!(self, Self::Rgba | Self::Bgra)
+    }
+
     fn rgb_positions(self) -> [usize; 3] {
         match self {
             Self::Grey => [0, 0, 0],
@@ -40,7 +47,7 @@ impl Layout {
 pub enum Samples<'a> {
     /// 0 to 255.
     U8(&'a [u8]),
-    /// 0 to 65,535.
+    /// 0 to 65,535, or a sensor's 8, 10, 12 or 14 bits: the largest sample tells which.
     U16(&'a [u16]),
     /// 0 to 1; finite values outside are clamped.
     F32(&'a [f32]),
@@ -94,55 +101,117 @@ impl<'a> ImageView<'a> {
         Self::new(Samples::U8(samples), size, Layout::Rgb, 0)
     }
 
+    /// Views a row-major `[row, column, 3]` array that is not empty.
+    pub(crate) fn of_array(rgb: ArrayView3<'a, u8>) -> Self {
+        Self::rgb(rgb.to_slice().expect("row-major"), Size::of(rgb.shape())).expect("three channels")
+    }
+
     /// The size in pixels.
     pub fn size(&self) -> Size {
         self.size
     }
 
     /// The colours as row-major `[row, column, 3]` 8-bit RGB, borrowed if they are held that way.
+    /// An image with alpha is laid over mid grey, so the colours that it hides have no effect.
     ///
     /// # Errors
     /// [`Error::Invalid`] for a floating-point sample that is not finite.
     pub fn to_rgb8(&self) -> Result<CowArray<'a, u8, Ix3>> {
         let shape = (self.size.height, self.size.width, 3);
-        match self.samples {
+        let rgb = match self.samples {
             Samples::U8(samples) if self.layout == Layout::Rgb && self.row_stride == self.size.width * 3 => {
-                Ok(ArrayView3::from_shape(shape, &samples[..self.size.area() * 3])
-                    .expect("checked in `new`")
-                    .into())
+                let packed = ArrayView3::from_shape(shape, &samples[..self.size.area() * 3]);
+                return Ok(packed.expect("checked in `new`").into());
             }
-            Samples::U8(samples) => self.convert(samples, Some),
+            Samples::U8(samples) => self.convert(samples, |colour| colour, |alpha| alpha),
             Samples::U16(samples) => {
-                self.convert(samples, |value| Some(((u32::from(value) + 128) / 257) as u8))
+                let visible = self.pixels(samples).filter(|pixel| !self.layout.has_alpha() || pixel[3] > 0);
+                let colour =
+                    excess_bits(visible.flat_map(|pixel| self.layout.rgb_positions().map(|at| pixel[at])));
+                let alpha = match self.layout.has_alpha() {
+                    true => excess_bits(self.pixels(samples).map(|pixel| pixel[3])),
+                    false => 0,
+                };
+                self.convert(samples, |value| (value >> colour) as u8, |value| (value >> alpha) as u8)
             }
             Samples::F32(samples) => {
-                self.convert(samples, |value| value.is_finite().then_some((value * 255.0 + 0.5) as u8))
+                self.require_finite(samples)?;
+                let to_u8 = |value: f32| (value * 255.0 + 0.5) as u8;
+                self.convert(samples, to_u8, to_u8)
             }
-        }
+        };
+        Ok(Array3::from_shape_vec(shape, rgb).expect("three samples for each pixel").into())
     }
 
-    fn convert<T: Copy + std::fmt::Display>(
+    /// Which pixels are fully transparent, if any is.
+    pub(crate) fn transparent(&self) -> Option<Array2<bool>> {
+        if !self.layout.has_alpha() {
+            return None;
+        }
+        let transparent: Vec<bool> = match self.samples {
+            Samples::U8(samples) => self.pixels(samples).map(|pixel| pixel[3] == 0).collect(),
+            Samples::U16(samples) => self.pixels(samples).map(|pixel| pixel[3] == 0).collect(),
+            Samples::F32(samples) => self.pixels(samples).map(|pixel| pixel[3] <= 0.0).collect(),
+        };
+        let any = transparent.contains(&true);
+        any.then(|| Array2::from_shape_vec(self.size.shape(), transparent).expect("one for each pixel"))
+    }
+
+    fn rows<T>(&self, samples: &'a [T]) -> impl Iterator<Item = std::slice::ChunksExact<'a, T>> {
+        let (Size { width, height }, channels) = (self.size, self.layout.channels());
+        samples
+            .chunks(self.row_stride)
+            .take(height)
+            .map(move |row| row[..width * channels].chunks_exact(channels))
+    }
+
+    fn pixels<T>(&self, samples: &'a [T]) -> impl Iterator<Item = &'a [T]> {
+        self.rows(samples).flatten()
+    }
+
+    fn convert<T: Copy>(
         &self,
-        samples: &[T],
-        to_u8: impl Fn(T) -> Option<u8>,
-    ) -> Result<CowArray<'a, u8, Ix3>> {
-        let Size { width, height } = self.size;
-        let mut rgb = vec![0; width * height * 3];
-        for (y, (row, target)) in
-            samples.chunks(self.row_stride).zip(rgb.chunks_exact_mut(width * 3)).enumerate()
-        {
-            for (x, (pixel, target)) in
-                row.chunks_exact(self.layout.channels()).zip(target.chunks_exact_mut(3)).enumerate()
-            {
-                for (target, position) in target.iter_mut().zip(self.layout.rgb_positions()) {
-                    let value = pixel[position];
-                    *target = to_u8(value).ok_or_else(|| {
-                        Error::invalid("image", format!("is {value} at [{y}, {x}], but must be finite"))
-                    })?;
+        samples: &'a [T],
+        colour: impl Fn(T) -> u8,
+        alpha: impl Fn(T) -> u8,
+    ) -> Vec<u8> {
+        let (positions, has_alpha) = (self.layout.rgb_positions(), self.layout.has_alpha());
+        let mut rgb = Vec::with_capacity(self.size.area());
+        for row in self.rows(samples) {
+            rgb.extend(row.map(|pixel| {
+                let colour = positions.map(|at| colour(pixel[at]));
+                match if has_alpha { u32::from(alpha(pixel[3])) } else { 255 } {
+                    255 => colour,
+                    alpha => colour.map(|value| {
+                        ((u32::from(value) * alpha + BACKDROP * (255 - alpha) + 127) / 255) as u8
+                    }),
                 }
+            }));
+        }
+        rgb.into_flattened()
+    }
+
+    fn require_finite(&self, samples: &'a [f32]) -> Result<()> {
+        let used = if self.layout.has_alpha() { 4 } else { self.layout.channels().min(3) };
+        for (index, pixel) in self.pixels(samples).enumerate() {
+            if let Some(value) = pixel[..used].iter().find(|value| !value.is_finite()) {
+                let (y, x) = (index / self.size.width, index % self.size.width);
+                return Err(Error::invalid("image", format!("is {value} at [{y}, {x}], but must be finite")));
             }
         }
-        Ok(Array3::from_shape_vec((height, width, 3), rgb).expect("sized above").into())
+        Ok(())
+    }
+}
+
+/// How many bits beyond 8 the samples use, in steps of two.
+fn excess_bits(samples: impl Iterator<Item = u16>) -> u32 {
+    let (used, bytes_differ) =
+        samples.fold((0, 0), |(used, differ), value| (used | value, differ | (value ^ value.swap_bytes())));
+    // Samples widened from 8 bits repeat their byte. Such an image is not shallow, however dark it is.
+    if bytes_differ == 0 {
+        8
+    } else {
+        (u16::BITS - used.leading_zeros()).next_multiple_of(2).saturating_sub(8)
     }
 }
 
@@ -163,6 +232,31 @@ mod tests {
             let rgb = ImageView::new(samples, size, layout, stride).unwrap().to_rgb8().unwrap();
             assert_eq!(rgb.as_slice().unwrap(), [255, 0, 51, 0, 102, 255], "{samples:?}");
         }
+    }
+
+    #[test]
+    fn the_depth_of_wide_samples_is_found() {
+        let greys = |samples: &[u16]| {
+            let view = ImageView::new(Samples::U16(samples), Size::new(2, 1), Layout::Grey, 0).unwrap();
+            view.to_rgb8().unwrap().iter().step_by(3).copied().collect::<Vec<u8>>()
+        };
+        assert_eq!(greys(&[4095, 819]), [255, 51]);
+        assert_eq!(greys(&[100 << 4, 51 << 4]), [100, 51]);
+        assert_eq!(greys(&[1023, 205]), [255, 51]);
+        assert_eq!(greys(&[200, 51]), [200, 51]);
+        assert_eq!(greys(&[9 * 257, 2 * 257]), [9, 2]);
+    }
+
+    #[test]
+    fn transparency_hides_colour() {
+        let samples = [9, 99, 199, 0, 0, 0, 255, 255, 255, 255, 255, 51];
+        let view = |layout| ImageView::new(Samples::U8(&samples), Size::new(3, 1), layout, 0).unwrap();
+        assert_eq!(
+            view(Layout::Bgra).to_rgb8().unwrap().as_slice().unwrap(),
+            [128, 128, 128, 255, 0, 0, 153, 153, 153]
+        );
+        assert_eq!(view(Layout::Bgra).transparent().unwrap().as_slice().unwrap(), [true, false, false]);
+        assert_eq!(view(Layout::Bgrx).transparent(), None);
     }
 
     #[test]

@@ -31,8 +31,13 @@ pub enum Unpaired {
 /// # Errors
 /// As [`pair_files`] with [`Unpaired::Refuse`].
 pub fn pair_images(images: &Path, truth: &Path) -> Result<Vec<Pair>> {
+    pair_images_with(images, truth, Unpaired::Refuse)
+}
+
+/// As [`pair_images`], with a choice about files that lack their partner.
+pub(crate) fn pair_images_with(images: &Path, truth: &Path, unpaired: Unpaired) -> Result<Vec<Pair>> {
     let files = list_files(images)?.into_iter().filter(|file| is_image_name(file));
-    pair_files(images, files.map(|file| (stem(&file), file)).collect(), truth, Unpaired::Refuse)
+    pair_files(images, files.map(|file| (stem(&file), file)).collect(), truth, unpaired)
 }
 
 /// Pairs `files`, which were found in `folder` and come with their stems, with the ground truth in `truth`.
