@@ -1,8 +1,8 @@
 //! Resizing images.
 
-use ndarray::{Array3, ArrayView3, Axis};
-use pulp::{Arch, Simd, WithSimd};
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis};
 
+use crate::kernels::simd::dispatch;
 use crate::{Size, Threads};
 
 /// Target rows that one job makes.
@@ -20,31 +20,39 @@ pub(crate) fn resize_rgb(image: ArrayView3<'_, u8>, size: Size, threads: &Thread
     if !image.index_axis(Axis(0), 0).is_standard_layout() {
         return resize_rgb(image.as_standard_layout().view(), size, threads);
     }
-    let (rows, columns) = (Filter::new(height, size.height), Filter::new(width, size.width));
+    let (rows, columns) = (filter(height, size.height), filter(width, size.width));
     let mut resized = vec![0; size.area() * channels];
     threads.for_each(resized.chunks_mut(BAND * size.width * channels).enumerate(), |(index, target)| {
-        Arch::new().dispatch(Band { image, rows: &rows, columns: &columns, first_row: index * BAND, target });
+        dispatch!(|simd| resize_band(image, &rows[index * BAND..], &columns, target));
     });
     Array3::from_shape_vec((size.height, size.width, channels), resized).expect("sized above")
 }
 
-/// For each target position along one axis, the first source position that it reads and the weights from there on.
-struct Filter(Vec<(usize, Vec<f32>)>);
+/// Resizes a map whose values cannot be blended, by taking the one under the centre of each new pixel.
+pub(crate) fn sample_centres<T: Copy>(map: ArrayView2<'_, T>, size: Size) -> Array2<T> {
+    let centre =
+        |at: usize, to: usize, from: usize| ((2 * at as u64 + 1) * from as u64 / (2 * to as u64)) as usize;
+    Array2::from_shape_fn(size.shape(), |(y, x)| {
+        map[[centre(y, size.height, map.nrows()), centre(x, size.width, map.ncols())]]
+    })
+}
 
-impl Filter {
-    fn new(from: usize, to: usize) -> Self {
-        let step = from as f64 / to as f64;
-        let widening = step.max(1.0);
-        let taps = |target: usize| {
-            let centre = (target as f64 + 0.5) * step;
-            let first = (centre - 2.0 * widening + 0.5) as usize;
-            let end = ((centre + 2.0 * widening + 0.5) as usize).min(from);
-            let weight = |source: usize| catmull_rom((source as f64 + 0.5 - centre) / widening);
-            let total: f64 = (first..end).map(weight).sum();
-            (first, (first..end).map(|source| (weight(source) / total) as f32).collect())
-        };
-        Self((0..to).map(taps).collect())
-    }
+/// The first source position that a target position reads, and the weights from there on.
+type Taps = (usize, Vec<f32>);
+
+/// The taps of each target position along one axis.
+fn filter(from: usize, to: usize) -> Vec<Taps> {
+    let step = from as f64 / to as f64;
+    let widening = step.max(1.0);
+    let taps = |target: usize| {
+        let centre = (target as f64 + 0.5) * step;
+        let first = (centre - 2.0 * widening + 0.5) as usize;
+        let end = ((centre + 2.0 * widening + 0.5) as usize).min(from);
+        let weight = |source: usize| catmull_rom((source as f64 + 0.5 - centre) / widening);
+        let total: f64 = (first..end).map(weight).sum();
+        (first, (first..end).map(|source| (weight(source) / total) as f32).collect())
+    };
+    (0..to).map(taps).collect()
 }
 
 fn catmull_rom(offset: f64) -> f64 {
@@ -55,44 +63,31 @@ fn catmull_rom(offset: f64) -> f64 {
     }
 }
 
-/// Consecutive target rows.
-struct Band<'a, 'i> {
-    image: ArrayView3<'i, u8>,
-    rows: &'a Filter,
-    columns: &'a Filter,
-    first_row: usize,
-    target: &'a mut [u8],
-}
-
-impl WithSimd for Band<'_, '_> {
-    type Output = ();
-
-    // Rows are blended first: that pass meets every source sample, and it vectorises whatever the channel count.
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
-        let (_, width, channels) = self.image.dim();
-        // The spare values let the last pixel be read as a group of four.
-        let mut blended = vec![0.0f32; width * channels + 3];
-        let targets = self.target.chunks_exact_mut(self.columns.0.len() * channels);
-        for (target, (first, weights)) in targets.zip(&self.rows.0[self.first_row..]) {
-            blended.fill(0.0);
-            for (y, &weight) in (*first..).zip(weights) {
-                let row = self.image.index_axis(Axis(0), y).to_slice().expect("rows are contiguous");
-                for (sum, &sample) in blended.iter_mut().zip(row) {
-                    *sum += weight * f32::from(sample);
-                }
+/// Rows are blended first: that pass meets every source sample, and it vectorises whatever the channel count.
+#[inline(always)]
+fn resize_band(image: ArrayView3<'_, u8>, rows: &[Taps], columns: &[Taps], target: &mut [u8]) {
+    let (_, width, channels) = image.dim();
+    // The spare values let the last pixel be read as a group of four.
+    let mut blended = vec![0.0f32; width * channels + 3];
+    let targets = target.chunks_exact_mut(columns.len() * channels);
+    for (target, (first, weights)) in targets.zip(rows) {
+        blended.fill(0.0);
+        for (y, &weight) in (*first..).zip(weights) {
+            let row = image.index_axis(Axis(0), y).to_slice().expect("rows are contiguous");
+            for (sum, &sample) in blended.iter_mut().zip(row) {
+                *sum += weight * f32::from(sample);
             }
-            for (pixel, (first, weights)) in target.chunks_exact_mut(channels).zip(&self.columns.0) {
-                for (group, samples) in pixel.chunks_mut(4).enumerate() {
-                    let mut sums = [0.5f32; 4];
-                    for (x, &weight) in (*first..).zip(weights) {
-                        for (sum, value) in sums.iter_mut().zip(&blended[x * channels + group * 4..][..4]) {
-                            *sum += weight * value;
-                        }
+        }
+        for (pixel, (first, weights)) in target.chunks_exact_mut(channels).zip(columns) {
+            for (group, samples) in pixel.chunks_mut(4).enumerate() {
+                let mut sums = [0.5f32; 4];
+                for (x, &weight) in (*first..).zip(weights) {
+                    for (sum, value) in sums.iter_mut().zip(&blended[x * channels + group * 4..][..4]) {
+                        *sum += weight * value;
                     }
-                    for (sample, sum) in samples.iter_mut().zip(sums) {
-                        *sample = sum as u8;
-                    }
+                }
+                for (sample, sum) in samples.iter_mut().zip(sums) {
+                    *sample = sum as u8;
                 }
             }
         }

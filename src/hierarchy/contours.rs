@@ -46,6 +46,12 @@ impl Hierarchy {
         self.levels[self.leaves.count()..].get(merge as usize).copied().unwrap_or(1.0)
     }
 
+    /// A function that gives the level at which two different leaves meet.
+    pub(crate) fn meeting_levels(&self) -> impl Fn(u32, u32) -> f32 + Sync {
+        let meetings = Meetings::of(self);
+        move |a, b| self.level_of_merge(meetings.merge([a, b]))
+    }
+
     /// The contour map of (2H+1)×(2W+1) cells, in the layout of BSDS500's `ucm2`.
     ///
     /// Pixel `(y, x)` is the cell `(2y+1, 2x+1)` and holds 0. A cell between two pixels holds the level at which

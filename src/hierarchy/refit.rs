@@ -1,6 +1,6 @@
 //! The same tree over leaves that were drawn anew, as at another resolution.
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, CowArray, Ix2};
 
 use super::Hierarchy;
 use super::adjacency::{Borders, relabelled, renumbered_pairs, spans};
@@ -12,6 +12,9 @@ use crate::{Error, LabelMap, Result, Run, Size};
 const PIXEL_BYTES: usize = 12;
 
 impl Hierarchy {
+    /// In a new map of leaves, marks pixels whose every patch is to be a leaf that merges with nothing.
+    pub(crate) const APART: u32 = LabelMap::NONE - 1;
+
     /// This hierarchy over a new map of its leaves, of any size: `leaves` holds, for each pixel, the number of a
     /// leaf or [`LabelMap::NONE`].
     ///
@@ -22,9 +25,19 @@ impl Hierarchy {
     /// # Errors
     /// [`Error::Invalid`] if `leaves` is empty or names no leaf; [`Error::MemoryLimit`] as `run` decides.
     pub fn refit(&self, leaves: ArrayView2<'_, u32>, run: &Run<'_>) -> Result<Self> {
+        self.refit_with(leaves.into(), 0, run)
+    }
+
+    /// As [`Self::refit`]; a leaf that has shrunk below `min_size` joins a neighbour too.
+    pub(crate) fn refit_with(
+        &self,
+        leaves: CowArray<'_, u32, Ix2>,
+        min_size: usize,
+        run: &Run<'_>,
+    ) -> Result<Self> {
         Size::of(leaves.shape()).require_usable("leaves")?;
         run.require_memory("the hierarchy", &[leaves.len(), PIXEL_BYTES])?;
-        let pieces = connected(leaves);
+        let pieces = connected(leaves.view());
         let (borders, (origins, areas)) = run.threads().join(
             || Borders::of(&pieces).pairs,
             || {
@@ -36,7 +49,10 @@ impl Hierarchy {
                 (origins, areas)
             },
         );
-        if let Some(stray) = origins.iter().find(|&&leaf| leaf as usize >= self.leaves.count()) {
+        drop(leaves);
+        if let Some(stray) =
+            origins.iter().find(|&&leaf| leaf != Self::APART && leaf as usize >= self.leaves.count())
+        {
             let problem = format!("holds {stray}, but the hierarchy has {} leaves", self.leaves.count());
             return Err(Error::invalid("leaves", problem));
         }
@@ -44,20 +60,26 @@ impl Hierarchy {
         let meetings = Meetings::of(self);
         let by_meeting = |pairs: &[[u32; 2]], origins: &[u32]| {
             let meeting = |pair: [u32; 2]| (meetings.merge(pair.map(|piece| origins[piece as usize])), pair);
-            let mut sorted: Vec<_> = pairs.iter().copied().map(meeting).collect();
+            let may_join = |pair: &[u32; 2]| pair.iter().all(|&piece| origins[piece as usize] != Self::APART);
+            let mut sorted: Vec<_> = pairs.iter().copied().filter(may_join).map(meeting).collect();
             sorted.sort_unstable();
             sorted
         };
         let closest_first = by_meeting(&borders, &origins).into_iter().map(|(_, pair)| pair);
-        let (numbers, origins) = self.adopt_strays(&origins, &areas, closest_first);
+        let (numbers, origins) = self.adopt_strays(&origins, &areas, min_size, closest_first);
 
         let touching = renumbered_pairs(&borders, &numbers, origins.len());
         let joins = by_meeting(&touching, &origins)
             .into_iter()
             .map(|(merge, pair)| (pair, self.level_of_merge(merge)));
+        let zeros = vec![0.0; self.region(0).map_or(0, |leaf| leaf.embedding.len())];
         let mut means = Vec::new();
         for &origin in &origins {
-            means.extend_from_slice(self.region(origin)?.embedding);
+            means.extend_from_slice(if origin == Self::APART {
+                &zeros
+            } else {
+                self.region(origin)?.embedding
+            });
         }
         let leaves = if origins.len() == pieces.count() {
             pieces
@@ -67,19 +89,25 @@ impl Hierarchy {
         Ok(Self::assemble(leaves, touching, means, joins))
     }
 
-    /// Joins each piece that is not the largest of its leaf to one that is, across `borders` in their order.
+    /// Joins each piece that is not the largest of its leaf, or is below `min_size`, to one that is neither, across
+    /// `borders` in their order.
     /// Returns each piece's new leaf, and each new leaf's old one.
     fn adopt_strays(
         &self,
         origins: &[u32],
         areas: &[usize],
+        min_size: usize,
         borders: impl Iterator<Item = [u32; 2]>,
     ) -> (Vec<u32>, Vec<u32>) {
         let mut largest = vec![(0, 0); self.leaves.count()];
         for (piece, (&origin, &area)) in origins.iter().zip(areas).enumerate() {
-            largest[origin as usize] = largest[origin as usize].max((area, piece));
+            if let Some(largest) = largest.get_mut(origin as usize) {
+                *largest = (area, piece).max(*largest);
+            }
         }
-        let is_main = |piece: usize| largest[origins[piece] as usize].1 == piece;
+        let is_main = |piece: usize| {
+            areas[piece] >= min_size && largest.get(origins[piece] as usize) == Some(&(areas[piece], piece))
+        };
         let mut has_main: Vec<bool> = (0..origins.len()).map(is_main).collect();
         let mut sets = UnionFind::new(origins.len());
         for pair in borders {
