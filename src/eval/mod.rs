@@ -28,6 +28,8 @@ mod evaluator;
 #[cfg(feature = "train")]
 pub(crate) mod leaves;
 mod matching;
+#[cfg(feature = "io")]
+mod model;
 mod objects_parts;
 mod overlap;
 #[cfg(feature = "io")]
@@ -59,6 +61,6 @@ pub use truth::Truth;
 pub use {
     plot::{Curve, plot_svg},
     report::Report,
-    results::{ResultKind, ResultOptions, blame},
+    results::{ResultKind, ResultOptions},
     table::TableFormat,
 };

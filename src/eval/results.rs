@@ -118,7 +118,7 @@ impl Evaluator {
 }
 
 /// Names the files of `pair` in an error that came of scoring them.
-pub fn blame(pair: &Pair, cause: Error) -> Error {
+pub(super) fn blame(pair: &Pair, cause: Error) -> Error {
     match cause {
         Error::SizeMismatch { .. } => {
             Error::file(&pair.file, format!("{cause} to fit {}", pair.truth.display()))

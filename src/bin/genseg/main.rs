@@ -4,6 +4,8 @@ mod crf;
 #[cfg(feature = "nn")]
 mod embed;
 mod eval;
+mod inputs;
+mod model;
 mod progress;
 #[cfg(feature = "train")]
 mod samples;

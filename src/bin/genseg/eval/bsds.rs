@@ -4,9 +4,15 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use genseg::eval::{Evaluator, Measures, Protocol, ResultKind, ResultOptions, TableFormat, even_thresholds};
+use genseg::io::truth::Unpaired;
+use genseg::segmenter::Method;
 use genseg::{Error, Result, Run};
 
+use crate::model::{SegmenterArgs, wrong_usage};
 use crate::progress::with_bar;
+
+/// How many levels are scored by default where each is a run of its own.
+const RERUN_LEVELS: usize = 12;
 
 /// Scores segmentations by the BSDS500 protocol: F_b, F_op, covering, PRI and VI
 #[derive(clap::Args)]
@@ -15,8 +21,11 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     truth: PathBuf,
     /// Results: STEM.ucm.png, else STEM.labels.png, else STEM.mat (ucm2 or segs), else STEM.png (soft edges)
-    #[arg(long, value_name = "DIR")]
-    results: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "images", conflicts_with_all = ["model", "method", "detail", "min_size"])]
+    results: Option<PathBuf>,
+    /// Photographs for a model to segment, in place of results
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["results", "kind", "nms"])]
+    images: Option<PathBuf>,
     /// What the results hold, where their names do not tell
     #[arg(long)]
     kind: Option<ResultKind>,
@@ -27,9 +36,9 @@ pub struct Args {
     #[arg(long)]
     subset: bool,
 
-    /// Cut contour and edge maps at k/(N+1), for k from 1 to N
-    #[arg(long, default_value_t = 99, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Protocol")]
-    thresholds: u16,
+    /// Cut contour and edge maps at k/(N+1), for k from 1 to N [default: 99, and 12 for the dgs methods]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Protocol")]
+    thresholds: Option<u16>,
     /// Cut them at these rising values instead
     #[arg(
         long,
@@ -61,6 +70,9 @@ pub struct Args {
     /// The method's name in the plots [default: the name of the folder or model]
     #[arg(long, requires = "output", help_heading = "Output")]
     name: Option<String>,
+
+    #[command(flatten)]
+    segmenter: SegmenterArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,15 +84,27 @@ enum Only {
 }
 
 pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
-    // A protocol out of range is wrong usage, which has an exit status of its own.
-    let evaluator = Evaluator::new(args.protocol()).unwrap_or_else(|error| {
-        clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{error}\n")).exit()
-    });
-    let mut options = ResultOptions::default();
-    (options.kind, options.suppress, options.subset) = (args.kind, args.nms, args.subset);
-    let report =
-        with_bar("Scoring", run, |run, _| evaluator.folder(&args.results, &args.truth, &options, run))?;
-    let name = args.results.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let evaluator = Evaluator::new(args.protocol()).unwrap_or_else(|problem| wrong_usage(problem));
+    let (report, source) = match (&args.results, &args.images) {
+        (Some(results), _) => {
+            let mut options = ResultOptions::default();
+            (options.kind, options.suppress, options.subset) = (args.kind, args.nms, args.subset);
+            (
+                with_bar("scoring", run, |run, _| evaluator.folder(results, &args.truth, &options, run))?,
+                results,
+            )
+        }
+        (None, images) => {
+            let (segmenter, images) =
+                (args.segmenter.load(run)?, images.as_ref().expect("clap requires one of the two"));
+            let unpaired = if args.subset { Unpaired::Skip } else { Unpaired::Refuse };
+            let report = with_bar("scoring", run, |run, _| {
+                evaluator.model(&segmenter, images, &args.truth, unpaired, run)
+            })?;
+            (report, &args.segmenter.model.model)
+        }
+    };
+    let name = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
 
     let text = if args.json {
         serde_json::to_string(&report).expect("a report is plain data")
@@ -98,7 +122,12 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
 impl Args {
     fn protocol(&self) -> Protocol {
         let mut protocol = Protocol::default();
-        protocol.thresholds = self.levels.clone().unwrap_or_else(|| even_thresholds(self.thresholds.into()));
+        let usual =
+            if self.segmenter.method == Method::Hierarchy { protocol.thresholds.len() } else { RERUN_LEVELS };
+        protocol.thresholds = self
+            .levels
+            .clone()
+            .unwrap_or_else(|| even_thresholds(self.thresholds.map_or(usual, usize::from)));
         protocol.tolerance = self.tolerance;
         protocol.thinning = !self.no_thinning;
         protocol.measures = match self.only {
