@@ -1,3 +1,0 @@
-//! Times `segment`.
-
-fn main() {}
