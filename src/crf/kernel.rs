@@ -25,6 +25,17 @@ impl<'a> Kernel<'a> {
     /// The largest magnitude of a weight or a compatibility, so that every sum stays finite.
     pub const MAX_WEIGHT: f32 = 1e6;
 
+    /// The weight of the bilateral kernel of [`Self::defaults`].
+    pub const DEFAULT_BILATERAL_WEIGHT: f32 = 6.0;
+    /// Its spatial sigma, in pixels.
+    pub const DEFAULT_BILATERAL_SIGMA: f32 = 60.0;
+    /// Its sigma for colours in 0..=255.
+    pub const DEFAULT_COLOUR_SIGMA: f32 = 10.0;
+    /// The weight of the spatial kernel of [`Self::defaults`].
+    pub const DEFAULT_SPATIAL_WEIGHT: f32 = 1.0;
+    /// Its sigma, in pixels.
+    pub const DEFAULT_SPATIAL_SIGMA: f32 = 3.0;
+
     /// Joins points that lie close together, which removes specks. `sigmas` follow the axes of the grid.
     pub fn spatial(sigmas: impl Into<Sigmas>) -> Self {
         Self::new(Some(sigmas.into()), None)
@@ -48,7 +59,11 @@ impl<'a> Kernel<'a> {
     /// The kernels of *Deep Generic Segmentation*, section 6.2, for colours in 0..=255: a bilateral one of
     /// weight 6 with sigmas of 60 pixels and 10 levels, and a spatial one of weight 1 with a sigma of 3 pixels.
     pub fn defaults(colours: impl Into<Guide<'a>>) -> [Self; 2] {
-        [Self::bilateral(60.0, colours, 10.0).with_weight(6.0), Self::spatial(3.0)]
+        [
+            Self::bilateral(Self::DEFAULT_BILATERAL_SIGMA, colours, Self::DEFAULT_COLOUR_SIGMA)
+                .with_weight(Self::DEFAULT_BILATERAL_WEIGHT),
+            Self::spatial(Self::DEFAULT_SPATIAL_SIGMA).with_weight(Self::DEFAULT_SPATIAL_WEIGHT),
+        ]
     }
 
     /// Sets the strength against the unary, 1 by default.

@@ -42,3 +42,38 @@ pub use grid::{Grid, channels_last};
 pub use inference::Inference;
 pub use kernel::{Guide, Kernel, Normalization, Sigmas};
 pub use unary::Unary;
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array3, s};
+
+    use super::*;
+    use crate::kernels::simd::at_every_level;
+    use crate::{Run, Size, Threads};
+
+    #[test]
+    fn every_instruction_set_gives_nearly_the_same_marginals() {
+        let threads = Threads::single();
+        let run = Run::new(&threads);
+        let noise = |(a, b, c): (usize, usize, usize)| ((a * 7919 + b * 613 + c * 97).pow(2) % 251) as u8;
+        let photo = Array3::from_shape_fn((7, 37, 3), |at| noise(at) / 8);
+        let planar = Array3::from_shape_fn((150, 7, 37), |at| f32::from(noise(at)) / 251.0);
+        for labels in [1, 2, 3, 4, 5, 8, 9, 21, 40, 70, 150] {
+            let unary = Unary::probabilities(channels_last(planar.slice(s![..labels, .., ..])));
+            let mut scalar = None;
+            at_every_level(|level| {
+                let crf = DenseCrf::new(Grid::image(Size::new(37, 7)), &Kernel::defaults(photo.view()), &run)
+                    .unwrap();
+                let marginals = crf.marginals(&unary, 2, &run).unwrap();
+                let gaps = &marginals - &*scalar.get_or_insert_with(|| marginals.clone());
+                assert!(gaps.iter().all(|gap| gap.abs() < 1e-4), "{level}, {labels} labels");
+                for (&label, row) in crf.labels(&unary, 2, &run).unwrap().iter().zip(marginals.rows()) {
+                    assert!(
+                        row.iter().all(|&other| other <= row[label as usize]),
+                        "{level}, {labels} labels"
+                    );
+                }
+            });
+        }
+    }
+}

@@ -1,3 +1,0 @@
-//! Times `crf`.
-
-fn main() {}
