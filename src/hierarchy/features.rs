@@ -10,7 +10,7 @@ const BORDER: usize = 16;
 const CONTRAST: usize = 9;
 const REGION: usize = 11;
 const PLACE: usize = 6;
-const SURROUNDINGS: usize = 6;
+const SURROUNDINGS: usize = 10;
 const SCENE: usize = 4;
 
 /// The length of [`pair`]'s features.
@@ -189,6 +189,9 @@ fn surroundings(graph: &Graph, node: u32, border: u32) -> [f32; SURROUNDINGS] {
     let own = &graph.nodes[node as usize];
     let (mut count, mut cracks, mut gaps) = (0.0, 1.0, 0.0);
     let (mut least_gap, mut least_edge, mut longest, mut largest) = (64f32, 1f32, 0f32, 1);
+    let partner = graph.borders[border as usize].ends.iter().fold(node, |partner, end| partner ^ end);
+    let colour = |node: &Node| node.sums.colour.map(|sum| sum / node.area as f32);
+    let (mut kin, mut least_colour_gap, mut common, mut discord) = (0.0, 1f32, 1.0, 0.0);
     for &number in own.borders.iter().rev().take(MOST) {
         let other = &graph.borders[number as usize];
         if other.gone || number == border {
@@ -200,10 +203,18 @@ fn surroundings(graph: &Graph, node: u32, border: u32) -> [f32; SURROUNDINGS] {
         (count, cracks, gaps) =
             (count + 1.0, cracks + other.sums.cracks, gaps + other.sums.cracks * log2(gap + 0.03));
         (longest, largest) = (longest.max(other.sums.cracks), largest.max(area));
+        kin += area as f32 / (1.0 + gap * gap).powi(2);
+        if let Some(twin) = graph.between([partner, neighbour]) {
+            let length = other.sums.cracks.min(twin.cracks);
+            common += length;
+            discord += length * (other.sums.edge / other.sums.cracks - twin.edge / twin.cracks).abs();
+        }
         // Specks hardly change a region, so they are no rivals.
         if area >= own.area / 10 {
             (least_gap, least_edge) =
                 (least_gap.min(gap), least_edge.min(other.sums.edge / other.sums.cracks));
+            least_colour_gap = least_colour_gap
+                .min(squared_distance(&colour(own), &colour(&graph.nodes[neighbour as usize])));
         }
     }
     [
@@ -213,6 +224,10 @@ fn surroundings(graph: &Graph, node: u32, border: u32) -> [f32; SURROUNDINGS] {
         least_edge,
         longest / (own.outline.cracks + 1.0),
         log2(largest as f32 / graph.pixels + 1e-3),
+        log2(kin / own.area as f32 + 0.02),
+        log2(least_colour_gap + 1e-4),
+        common / cracks,
+        discord / common,
     ]
 }
 

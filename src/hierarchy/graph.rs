@@ -168,6 +168,11 @@ impl Graph {
         &self.means[node as usize * self.channels..][..self.channels]
     }
 
+    /// The border of two regions, if they touch.
+    pub fn between(&self, nodes: [u32; 2]) -> Option<&BorderSums> {
+        self.between.get(&key(nodes)).map(|&border| &self.borders[border as usize].sums)
+    }
+
     /// The two regions of a border, the smaller first.
     pub fn sides(&self, border: u32) -> [u32; 2] {
         let [a, b] = self.borders[border as usize].ends;

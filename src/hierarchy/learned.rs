@@ -1,13 +1,15 @@
 //! The learned merge score, as it is stored in a model file.
 //!
-//! It works in two stages. The fine one removes the borders that nobody would draw. The coarse one then has few
-//! regions left, so it can afford to look at their surroundings, and also asks which regions somebody would draw.
+//! It works in two stages. The fine one removes the borders that nobody would draw; the rest is left to
+//! [`coarse`].
 
 use serde::{Deserialize, Serialize};
 
 use super::agglomerate::{Until, agglomerate};
-use super::features::{self, PAIR, PAIR_IN_CONTEXT, Scene, log2};
+use super::coarse::{self, TERMS, Verdict};
+use super::features::{self, PAIR, PAIR_IN_CONTEXT, log2};
 use super::graph::{Graph, Merge};
+use super::pooling::pool;
 use crate::algo::mlp::{Mlp, Scratch, sigmoid};
 use crate::{Error, Result, Run, Weights};
 
@@ -31,8 +33,8 @@ pub(crate) mod output {
     pub const COARSE: usize = 10;
 }
 
-/// The number of terms that the coarse score is a weighted sum of.
-pub(crate) const TERMS: usize = 10;
+/// Far beyond the scores of any fitted network.
+const SCORE_LIMIT: f32 = 1e3;
 
 const SETTINGS: &str = "hierarchy.score";
 const FINE: &str = "hierarchy.fine";
@@ -45,11 +47,13 @@ pub(crate) struct Settings {
     pub fine_mix: [f32; output::FINE],
     /// The fine score at which the coarse stage takes over.
     pub handover: f32,
-    /// The weight of each of [`terms`] in the coarse score.
-    pub coarse_mix: [f32; TERMS],
+    /// The weight of each of [`Verdict::terms`] in the score that picks the next coarse merge.
+    pub order_mix: [f32; TERMS],
+    /// Likewise, in the score that gives a coarse merge its height once the tree is whole.
+    pub height_mix: [f32; TERMS],
     /// Added to a coarse merge's score for each doubling of the regions left.
     pub crowding: f32,
-    /// The heights (see [`Learned::heights`]) of evenly spaced levels from 0 to 1.
+    /// The heights (see [`Settings::ranked`]) of evenly spaced levels from 0 to 1.
     pub scale: Vec<f32>,
 }
 
@@ -101,31 +105,41 @@ impl Learned {
             until,
             &run.part(0.0, 0.8),
         )?;
-        let (mut rest, numbers) = graph.contracted();
-        let scene = Scene::of(&rest);
-        let mut scorer = coarse_scorer(&self.coarse, self.settings.coarse_mix, scene);
-        agglomerate(&mut rest, &mut scorer, Until::Done, &run.part(0.8, 1.0))?;
+        let (rest, numbers) = graph.contracted();
+        let regions = rest.count();
+        let verdicts = coarse::merge_all(rest, &self.coarse, self.settings.order_mix, &run.part(0.8, 1.0))?;
 
-        let mut leaves = vec![0; rest.nodes.len()];
+        let mut leaves = vec![0; regions];
         numbers.iter().enumerate().for_each(|(leaf, &number)| leaves[number as usize] = leaf as u32);
         let fine = graph.merges.iter().map(|merge| Merge { score: sigmoid(merge.score), ..*merge });
-        let coarse = rest.merges.iter().zip(self.settings.heights(&rest)).map(|(merge, score)| Merge {
+        let coarse = self.settings.ranked(&verdicts, regions).into_iter().map(|merge| Merge {
             kept: leaves[merge.kept as usize],
             absorbed: leaves[merge.absorbed as usize],
-            score,
+            ..merge
         });
         Ok(fine.chain(coarse).collect())
     }
 }
 
 impl Settings {
-    /// The heights of the coarse stage's merges. They lie in 1..2 and never fall; the fine stage's lie in 0..1.
-    pub fn heights(&self, graph: &Graph) -> impl Iterator<Item = f32> {
-        let counts = (1..=graph.nodes.len()).rev();
-        graph.merges.iter().zip(counts).scan(1f32, |height, (merge, count)| {
-            *height = height.max(1.0 + sigmoid((merge.score + self.crowding * log2(count as f32)) / 8.0));
-            Some(*height)
-        })
+    /// The merges of a coarse stage that began with `regions`, in the order of their heights, with those as scores.
+    /// They lie in 1..2; the fine stage's lie in 0..1.
+    pub fn ranked(&self, verdicts: &[Verdict], regions: usize) -> Vec<Merge> {
+        let scored = |verdict: &Verdict| {
+            let [absorbed, kept] = verdict.sides;
+            // Absurd weights can overflow to NaN, which `min` replaces.
+            let score = dot(&verdict.terms(regions), &self.height_mix).min(SCORE_LIMIT);
+            Merge { kept, absorbed, score: score.max(-SCORE_LIMIT) }
+        };
+        let mut merges: Vec<Merge> = verdicts.iter().map(scored).collect();
+        pool(&mut merges, regions);
+        merges.sort_by(|a, b| a.score.total_cmp(&b.score));
+        let mut height = 1f32;
+        for (merge, left) in merges.iter_mut().zip((1..=regions).rev()) {
+            height = height.max(1.0 + sigmoid((merge.score + self.crowding * log2(left as f32)) / 8.0));
+            merge.score = height;
+        }
+        merges
     }
 
     /// The level of a height.
@@ -137,7 +151,7 @@ impl Settings {
     }
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f32 {
+pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
@@ -151,49 +165,4 @@ pub(crate) fn fine_scorer(
         borders.iter().for_each(|&border| features::pair(graph, border, &mut rows));
         scores.extend(network.logits_in(&rows, &mut scratch).map(|logits| dot(logits, &mix)));
     }
-}
-
-pub(crate) fn coarse_scorer(
-    networks: &[Mlp],
-    mix: [f32; TERMS],
-    scene: Scene,
-) -> impl FnMut(&Graph, &[u32], &mut Vec<f32>) {
-    let (mut rows, mut means, mut scratch) = (Vec::new(), Vec::new(), Scratch::default());
-    move |graph, borders, scores| {
-        rows.clear();
-        for &border in borders {
-            features::pair(graph, border, &mut rows);
-            features::context(graph, &scene, border, &mut rows);
-        }
-        means.clear();
-        means.resize(borders.len(), [0.0; output::COARSE]);
-        for network in networks {
-            for (mean, logits) in means.iter_mut().zip(network.logits_in(&rows, &mut scratch)) {
-                mean.iter_mut().zip(logits).for_each(|(mean, logit)| *mean += logit / networks.len() as f32);
-            }
-        }
-        scores.extend(
-            borders.iter().zip(&means).map(|(&border, logits)| dot(&terms(graph, border, logits), &mix)),
-        );
-    }
-}
-
-/// The reasons to keep a border: how sure it is, what its removal would cost, and the regions' sizes.
-fn terms(graph: &Graph, border: u32, logits: &[f32; output::COARSE]) -> [f32; TERMS] {
-    let three = |first: usize| [0, 1, 2].map(|offset| sigmoid(logits[first + offset]));
-    let (precision, recall) = (three(output::PRECISION), three(output::RECALL));
-    let [small, large] =
-        graph.sides(border).map(|side| log2(graph.nodes[side as usize].area as f32 / graph.pixels));
-    [
-        logits[output::APART],
-        logits[output::APART_FOR_ANY],
-        logits[output::INFORMATION],
-        logits[output::DRAWN],
-        precision[0],
-        precision[1] - precision[2],
-        recall[0] + recall[1] - recall[2],
-        logits[output::PRECISION],
-        small,
-        large,
-    ]
 }

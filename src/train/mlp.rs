@@ -75,18 +75,18 @@ impl Default for Fitting {
 }
 
 /// Values under training, with Adam's running moments.
-struct Parameter<D> {
-    values: Array<f32, D>,
+pub(super) struct Parameter<D> {
+    pub values: Array<f32, D>,
     mean: Array<f32, D>,
     square: Array<f32, D>,
 }
 
 impl<D: Dimension> Parameter<D> {
-    fn new(values: Array<f32, D>) -> Self {
+    pub fn new(values: Array<f32, D>) -> Self {
         Self { mean: Array::zeros(values.raw_dim()), square: Array::zeros(values.raw_dim()), values }
     }
 
-    fn update(&mut self, gradient: &Array<f32, D>, rate: f32, decay: f32) {
+    pub fn update(&mut self, gradient: &Array<f32, D>, rate: f32, decay: f32) {
         // Keeps the moments of dead units clear of the slow subnormal numbers.
         const TINY: f32 = 1e-15;
         Zip::from(&mut self.values).and(&mut self.mean).and(&mut self.square).and(gradient).for_each(
