@@ -276,3 +276,17 @@ fn progress_rises_to_1_and_every_report_can_cancel() {
         assert!(matches!(result, Err(Error::Cancelled)));
     }
 }
+
+#[test]
+fn each_stage_has_a_picture() {
+    let (scene, dgs) =
+        (Scene::of(Array2::from_shape_fn((41, 60), |(_, x)| u32::from(x >= 30)), 8), dgs(|_| ()));
+    let seeded = alone(|run| dgs.prepare(scene.image(), &scene.representation, None, run)).unwrap();
+    let pictures = alone(|run| genseg::viz::stages(&seeded, 0.3, run)).unwrap();
+    assert!(pictures.iter().map(|(name, _)| *name).eq(["distance", "seeds", "graph", "unary", "result"]));
+    assert!(pictures.iter().all(|(_, picture)| picture.dim() == (41, 60, 3)));
+    let (distance, graph) = (&pictures[0].1, &pictures[2].1);
+    assert!(distance[[20, 30, 0]] < 20 && distance[[20, 0, 0]] > 128);
+    // The one link crosses a boundary, so it is red.
+    assert!(matches!(graph.slice(s![20, 30, ..]).to_vec()[..], [255, ..128, 0]));
+}
