@@ -58,6 +58,6 @@ mod tests {
 
     #[test]
     fn equal_rows_give_zeros() {
-        assert_eq!(project(Array2::from_elem((3, 2), 7.0).view(), 3), Array2::zeros((3, 3)));
+        assert_eq!(project(Array2::from_elem((3, 2), 7.0).view(), 3), Array2::<f32>::zeros((3, 3)));
     }
 }

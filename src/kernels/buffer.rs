@@ -34,13 +34,13 @@ pub(crate) fn recycle(mut values: Vec<f32>) {
     }
 }
 
-/// An empty vector with room for `len` values.
+/// An empty vector with room for `len` values. It may never come back, so it is not much larger than that.
 fn with_capacity(len: usize) -> Vec<f32> {
     if len >= SMALL
         && let Ok(mut spare) = SPARE.try_lock()
     {
         let fitting =
-            (0..spare.len()).rev().filter(|&index| (len..8 * len).contains(&spare[index].capacity()));
+            (0..spare.len()).rev().filter(|&index| (len..2 * len).contains(&spare[index].capacity()));
         if let Some(tightest) = fitting.min_by_key(|&index| spare[index].capacity()) {
             return spare.remove(tightest);
         }
@@ -57,32 +57,47 @@ pub(super) fn split(items: Range<usize>, unit: usize, most: usize, threads: &Thr
 }
 
 /// Computes some items, given their numbers and their values as zeros.
-type Work<'a> = &'a (dyn Fn(Range<usize>, &mut [f32]) + Sync);
+type Work<'a, T = f32> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
 
 /// Builds a vector of items of `item_len` values each. The `jobs` are consecutive ranges of them, from 0 on.
 pub(super) fn fill(jobs: Vec<Range<usize>>, item_len: usize, threads: &Threads, work: Work<'_>) -> Vec<f32> {
     let len = jobs.iter().map(|job| job.len() * item_len).sum();
     let mut values = with_capacity(len);
-    let mut rest = values.spare_capacity_mut();
-    let parts =
-        jobs.into_iter().map(|job| (rest.split_off_mut(..job.len() * item_len).expect("there is room"), job));
-    let run = |(part, job): (&mut [MaybeUninit<f32>], Range<usize>)| {
+    in_parts(&mut values.spare_capacity_mut()[..len], &jobs, item_len, threads, &|job, part| {
+        // This is faster than leaving old values in place, as it brings the part into the cache.
         part.fill(MaybeUninit::new(0.0));
         // SAFETY: the line above initialised the part.
         work(job, unsafe { part.assume_init_mut() });
-    };
-    if parts.len() == 1 {
-        parts.for_each(run);
-    } else {
-        threads.for_each(parts, run);
-    }
+    });
     // SAFETY: the parts cover `len` values, and every job has run.
     unsafe { values.set_len(len) };
     values
 }
 
+/// Runs each job on its part of `values`. Halving down to single jobs lets an idle thread take over any that is left.
+fn in_parts<T: Send>(
+    values: &mut [T],
+    jobs: &[Range<usize>],
+    item_len: usize,
+    threads: &Threads,
+    work: Work<'_, T>,
+) {
+    match jobs {
+        [] => {}
+        [job] => work(job.clone(), values),
+        _ => {
+            let (early, late) = jobs.split_at(jobs.len() / 2);
+            let (first, second) = values.split_at_mut((late[0].start - early[0].start) * item_len);
+            threads.join(
+                || in_parts(first, early, item_len, threads, work),
+                || in_parts(second, late, item_len, threads, work),
+            );
+        }
+    }
+}
+
 /// [`fill`], for work that is light next to the cost of moving its values.
-pub(super) fn fill_light(items: usize, item_len: usize, threads: &Threads, work: Work<'_>) -> Vec<f32> {
+pub(crate) fn fill_light(items: usize, item_len: usize, threads: &Threads, work: Work<'_>) -> Vec<f32> {
     let unit = (SMALL / item_len).max(1);
     fill(split(0..items, unit, JOB_VALUES / item_len, threads), item_len, threads, work)
 }

@@ -68,14 +68,17 @@ pub(crate) fn scale_channels(x: &[f32], shape: Shape, scales: &[f32], threads: &
     let channels = shape.channels;
     fill_light(shape.rows(), shape.row_len(), threads, &|rows, out| {
         for (row, out) in rows.zip(out.chunks_exact_mut(shape.row_len())) {
-            let scales = &scales[row / shape.height * channels..][..channels];
-            dispatch!(|simd| for (x, out) in
-                shape.row(x, row).chunks_exact(channels).zip(out.chunks_exact_mut(channels))
-            {
-                for_lanes!(lanes in simd, channels => { lanes.store(out, simd.mul_f32s(lanes.load(x), lanes.load(scales))) });
-            });
+            scale_pixels(shape.row(x, row), &scales[row / shape.height * channels..][..channels], out);
         }
     })
+}
+
+/// Fills `out` with the first pixels of `x`, each multiplied by `scales`.
+pub(super) fn scale_pixels(x: &[f32], scales: &[f32], out: &mut [f32]) {
+    let channels = scales.len();
+    dispatch!(|simd| for (x, out) in x.chunks_exact(channels).zip(out.chunks_exact_mut(channels)) {
+        for_lanes!(lanes in simd, channels => { lanes.store(out, simd.mul_f32s(lanes.load(x), lanes.load(scales))) });
+    });
 }
 
 /// Gives each run of `channels` values mean 0 and variance 1, then applies `weights`: a row of gains and one of biases.

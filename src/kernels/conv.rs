@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::buffer::{JOB_VALUES, Scratch, fill, pieces, split, sum_over};
 use super::channels::{Strided, add_column_sums};
-use super::integer::Factor;
+use super::integer::{Factor, Packing};
 use super::matmul::{Addend, Output, TILE_ROWS, multiply};
 use super::packed::{Gathered, Offsets, Packed, transpose};
 use super::simd::dispatch;
@@ -31,32 +31,49 @@ enum Layout {
 impl PackedConv {
     /// For results in single precision.
     pub(crate) fn new(weights: &[f32], window: Window, inputs: usize, outputs: usize) -> Self {
-        Self::with_layout(
-            weights,
-            window,
-            inputs,
-            outputs,
-            match Winograd::new(weights, window, inputs, outputs) {
-                Some(winograd) => Layout::Winograd(winograd),
-                None => Layout::Direct(Packed::new(weights, window.taps() * inputs, outputs, outputs).into()),
-            },
-        )
+        let (matrix, bias) = weights.split_at(weights.len() - outputs);
+        Self::pack(matrix, bias, window, inputs, Factor::exact)
     }
 
-    /// For inference: wide 1×1 layers work in 16-bit integers where the CPU gains from it, up to twice as fast and
-    /// with errors of about 3e-4 of the outputs' size. Other layers are as from [`Self::new`].
-    pub(crate) fn reduced(weights: &[f32], window: Window, inputs: usize, outputs: usize) -> Self {
-        if window.size > 1 {
-            return Self::new(weights, window, inputs, outputs);
-        }
-        let layout = Layout::Direct(Factor::reduced(weights, inputs, outputs, outputs));
-        Self::with_layout(weights, window, inputs, outputs, layout)
+    /// For inference: wide layers work in 16-bit integers where the CPU gains from it, up to twice as fast and
+    /// with errors of about 3e-4 of the outputs' size.
+    pub(crate) fn reduced(matrix: &[f32], bias: &[f32], window: Window, inputs: usize) -> Self {
+        Self::pack(matrix, bias, window, inputs, Factor::reduced)
     }
 
-    fn with_layout(weights: &[f32], window: Window, inputs: usize, outputs: usize, layout: Layout) -> Self {
-        let bias = weights[window.taps() * inputs * outputs..].to_vec();
-        assert_eq!(bias.len(), outputs);
-        Self { window, inputs, weights: layout, bias }
+    fn pack(matrix: &[f32], bias: &[f32], window: Window, inputs: usize, packing: Packing) -> Self {
+        let (depth, outputs) = (window.taps() * inputs, bias.len());
+        assert_eq!(matrix.len(), depth * outputs);
+        let weights = match Winograd::new(matrix, window, inputs, outputs, packing) {
+            Some(winograd) => Layout::Winograd(winograd),
+            None if window.size == 1 => Layout::Direct(packing(matrix, depth, outputs, outputs)),
+            None => Layout::Direct(Factor::exact(matrix, depth, outputs, outputs)),
+        };
+        Self { window, inputs, weights, bias: bias.to_vec() }
+    }
+
+    pub(super) fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    pub(crate) fn outputs(&self) -> usize {
+        self.bias.len()
+    }
+
+    /// [`conv`] of a 1×1 layer for a run of pixels, on this thread.
+    pub(super) fn of_pixels(
+        &self,
+        x: &[f32],
+        residual: Option<&[f32]>,
+        activation: Activation,
+        out: &mut [f32],
+    ) {
+        let Layout::Direct(weights) = &self.weights else { unreachable!("the layer is 1×1") };
+        let (rows, columns) =
+            (&Offsets::strided(x.len() / self.inputs, self.inputs), &Offsets::strided(self.inputs, 1));
+        let (bias, addend) = (Some(&self.bias[..]), residual.map_or(Addend::Zero, Addend::Other));
+        let out = Output { values: out, stride: self.outputs(), bias, addend, activation };
+        weights.multiply(Gathered { values: x, rows, columns }, out);
     }
 }
 
@@ -247,22 +264,35 @@ mod tests {
 
     #[test]
     fn reduced_precision_stays_close() {
-        for (width, inputs, outputs, stride) in
-            [(1, 64, 64, 1), (131, 70, 67, 1), (9, 65, 64, 1), (75, 588, 100, 2)]
-        {
+        // Height, width, inputs, outputs, size, stride.
+        for [height, width, inputs, outputs, size, stride] in [
+            [1, 1, 64, 64, 1, 1],
+            [1, 131, 70, 67, 1, 1],
+            [1, 9, 65, 64, 1, 1],
+            [1, 75, 588, 100, 1, 2],
+            [1, 1, 32, 32, 3, 1],
+            [14, 23, 48, 48, 3, 1],
+            [5, 6, 67, 35, 3, 1],
+            [5, 6, 64, 64, 3, 2],
+        ] {
             let (shape, window) =
-                (Shape { batch: 2, height: 1, width, channels: inputs }, Window { size: 1, stride });
+                (Shape { batch: 2, height, width, channels: inputs }, Window { size, stride });
             let (x, weights) = (noise(shape.len(), 1), dense_weights(window, inputs, outputs));
-            check_within(5e-4, &naive_conv(&x, shape, &weights, window, outputs), shape, |threads| {
-                conv(
-                    &x,
-                    shape,
-                    &PackedConv::reduced(&weights, window, inputs, outputs),
-                    None,
-                    Activation::Identity,
-                    threads,
-                )
-            });
+            check_within(
+                if size == 1 { 5e-4 } else { 1e-3 },
+                &naive_conv(&x, shape, &weights, window, outputs),
+                shape,
+                |threads| {
+                    conv(
+                        &x,
+                        shape,
+                        &reduced(&weights, window, inputs, outputs),
+                        None,
+                        Activation::Identity,
+                        threads,
+                    )
+                },
+            );
         }
     }
 
@@ -276,14 +306,7 @@ mod tests {
         let x: Vec<f32> = columns.iter().flat_map(|column| (0..SIDE).map(column)).collect();
         let weights: Vec<f32> = (0..(SIDE + 1) * 64).map(|i| columns[i % 4](i / 64)).collect();
         check_within(1e-4, &naive_conv(&x, shape, &weights, window, 64), shape, |threads| {
-            conv(
-                &x,
-                shape,
-                &PackedConv::reduced(&weights, window, SIDE, 64),
-                None,
-                Activation::Identity,
-                threads,
-            )
+            conv(&x, shape, &reduced(&weights, window, SIDE, 64), None, Activation::Identity, threads)
         });
     }
 

@@ -25,6 +25,22 @@ pub(crate) fn depthwise(
 ) -> Vec<f32> {
     assert_eq!((x.len(), weights.len()), (shape.len(), (window.taps() + 1) * shape.channels));
     let output = window.output(shape, shape.channels);
+    fill_light(output.rows(), output.row_len(), threads, &|rows, out| {
+        for (row, out) in rows.zip(out.chunks_exact_mut(output.row_len())) {
+            let sources = window.rows(shape, row).map(|source| Some(shape.row(x, source?)));
+            depthwise_row(sources, weights, window, activation, out);
+        }
+    })
+}
+
+/// One row of [`depthwise`], from the input rows under the window; those beyond the image are `None`.
+pub(super) fn depthwise_row<'a>(
+    sources: impl Iterator<Item = Option<&'a [f32]>>,
+    weights: &[f32],
+    window: Window,
+    activation: Activation,
+    out: &mut [f32],
+) {
     let convolve_row = match (window.size, window.stride) {
         (1, 1) => convolve_row::<1, 1>,
         (1, 2) => convolve_row::<1, 2>,
@@ -34,29 +50,22 @@ pub(crate) fn depthwise(
         (5, 2) => convolve_row::<5, 2>,
         _ => unreachable!("no network has a depthwise {window:?}"),
     };
-    fill_light(output.rows(), output.row_len(), threads, &|rows, out| {
-        for (row, out) in rows.zip(out.chunks_exact_mut(output.row_len())) {
-            convolve_row(x, shape, weights, activation, row, out);
-        }
-    })
+    let (taps, bias) = weights.split_at(weights.len() / (window.taps() + 1) * window.taps());
+    let rows = sources.zip(taps.chunks_exact(window.size * bias.len()));
+    let rows: Vec<_> = rows.filter_map(|(source, taps)| Some((source?, taps))).collect();
+    convolve_row(&rows, bias, activation, out);
 }
 
 fn convolve_row<const SIZE: usize, const STRIDE: usize>(
-    x: &[f32],
-    shape: Shape,
-    weights: &[f32],
+    rows: &[(&[f32], &[f32])],
+    bias: &[f32],
     activation: Activation,
-    row: usize,
     out: &mut [f32],
 ) {
-    let (taps, bias) = weights.split_at(SIZE * SIZE * shape.channels);
-    let sources =
-        Window { size: SIZE, stride: STRIDE }.rows(shape, row).zip(taps.chunks_exact(SIZE * shape.channels));
-    let rows: Vec<_> = sources.filter_map(|(source, taps)| Some((shape.row(x, source?), taps))).collect();
-    let row = Row::<SIZE, STRIDE> { rows: &rows, bias, activation };
+    let row = Row::<SIZE, STRIDE> { rows, bias, activation };
     dispatch!(|simd| {
-        for (tile, out) in out.chunks_mut(TILE * shape.channels).enumerate() {
-            for_lanes!(lanes in simd, shape.channels => { row.convolve_tile(simd, lanes, tile * TILE, out) });
+        for (tile, out) in out.chunks_mut(TILE * bias.len()).enumerate() {
+            for_lanes!(lanes in simd, bias.len() => { row.convolve_tile(simd, lanes, tile * TILE, out) });
         }
     });
 }

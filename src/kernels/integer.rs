@@ -10,7 +10,7 @@ use super::buffer::{LINE, Scratch, pieces};
 use super::channels::{Strided, add_column_sums};
 use super::lanes::for_lanes;
 use super::matmul::{Output, multiply};
-use super::packed::{Gathered, Offsets, Packed};
+use super::packed::{Gathered, Packed, transpose};
 use super::simd::{self, dispatch};
 
 /// The length that rows and columns are scaled to. It leaves room for rounding below `i16::MAX`.
@@ -23,19 +23,21 @@ pub(super) struct Factor {
     units: Option<Vec<f32>>,
 }
 
-impl From<Packed> for Factor {
-    fn from(packed: Packed) -> Self {
-        Self { packed, units: None }
-    }
-}
+/// [`Factor::exact`] or [`Factor::reduced`].
+pub(super) type Packing = fn(&[f32], usize, usize, usize) -> Factor;
 
 impl Factor {
-    /// Like [`Packed::new`], but in integers where this CPU and this size gain from them.
+    /// [`Packed::new`].
+    pub(super) fn exact(matrix: &[f32], depth: usize, columns: usize, stride: usize) -> Self {
+        Self { packed: Packed::new(matrix, depth, columns, stride), units: None }
+    }
+
+    /// Like [`Self::exact`], but in integers where this CPU and this size gain from them.
     pub(super) fn reduced(matrix: &[f32], depth: usize, columns: usize, stride: usize) -> Self {
         if !pays(depth, columns) {
-            return Packed::new(matrix, depth, columns, stride).into();
+            return Self::exact(matrix, depth, columns, stride);
         }
-        let half = depth / 2;
+        let half = depth.div_ceil(2);
         let (mut units, mut scales) = (vec![0.0; columns], vec![0.0; columns]);
         let mut pairs = Scratch::new(half * columns);
         dispatch!(|simd| {
@@ -47,79 +49,110 @@ impl Factor {
                 (*unit, *scale) = unit_and_scale(*unit);
             }
             for (k, pairs) in pairs.chunks_exact_mut(columns).enumerate() {
-                let (first, second) = (&matrix[k * stride..], &matrix[(half + k) * stride..]);
+                // The halves of an odd depth share the middle row, which must count once.
+                let partner = depth - half + k;
+                let (first, second) =
+                    (&matrix[k * stride..], if partner < half { &[] } else { &matrix[partner * stride..] });
                 for_lanes!(lanes in simd, columns => {
-                    lanes.store(pairs, pair(simd, lanes.load(first), lanes.load(second), lanes.load(&scales)));
+                    lanes.store(pairs, pair(simd, lanes.load(first), lanes.load_or_zero(second), lanes.load(&scales)));
                 });
             }
         });
         Self { packed: Packed::new(&pairs, half, columns, columns), units: Some(units) }
     }
 
-    /// [`Self::reduced`], for the matrix that [`Packed::transposed`] takes.
+    /// [`Self::reduced`] for the transpose of `columns` rows of `depth` values.
     pub(super) fn reduced_transposed(matrix: &[f32], depth: usize, columns: usize, stride: usize) -> Self {
-        if !pays(depth, columns) {
-            return Packed::transposed(matrix, depth, columns, stride).into();
-        }
-        let rounded = Rounded::new(matrix, &Offsets::strided(columns, stride), depth);
-        Self {
-            packed: Packed::transposed(&rounded.pairs, depth / 2, columns, rounded.stride),
-            units: Some(rounded.units),
-        }
+        let mut turned = Scratch::new(depth * columns);
+        transpose(matrix, columns, stride, &mut turned);
+        Self::reduced(&turned, depth, columns, columns)
+    }
+
+    pub(super) fn is_integer(&self) -> bool {
+        self.units.is_some()
     }
 
     /// `left × self`. For integers, the columns of `left` must be adjacent.
     pub(super) fn multiply(&self, left: Gathered<'_>, out: Output<'_>) {
-        let Some(column_units) = &self.units else { return multiply(left, &self.packed, out) };
-        let (columns, half) = (left.columns.all(), self.packed.depth);
-        assert_eq!((columns.len(), columns.last()), (2 * half, Some(&(2 * half - 1))));
-        let Rounded { pairs, stride, units } = Rounded::new(left.values, left.rows, 2 * half);
-        let (rows, columns) = (&Offsets::strided(units.len(), stride), &Offsets::strided(half, 1));
-        cpu::multiply(Gathered { values: &pairs, rows, columns }, &units, &self.packed, column_units, out);
+        if !self.is_integer() {
+            return multiply(left, &self.packed, out);
+        }
+        let (rows, depth) = (left.rows.all(), left.columns.all().len());
+        assert_eq!((depth.div_ceil(2), left.columns.all()[depth - 1]), (self.packed.depth, depth - 1));
+        let stride = rounded_len(depth);
+        let mut rounded = Scratch::new(rows.len() * stride + LINE);
+        round_rows(left.values, rows, depth, &mut rounded, stride);
+        self.multiply_rounded(&rounded, rows.len(), stride, out);
+    }
+
+    /// `left × self` in integers, for `rows` rows from [`round_rows`].
+    pub(super) fn multiply_rounded(&self, left: &[f32], rows: usize, stride: usize, out: Output<'_>) {
+        let units = self.units.as_ref().expect("the factor holds integers");
+        cpu::multiply(
+            Pairs { values: left, rows, stride, depth: self.packed.depth, units },
+            &self.packed,
+            out,
+        );
     }
 }
 
 /// Whether integers suit a right factor of this size. A smaller one does not repay the rounding of the left factor.
 fn pays(depth: usize, columns: usize) -> bool {
-    depth >= 64 && depth.is_multiple_of(2) && columns >= 64 && cpu::is_faster(simd::arch())
+    depth >= 32 && columns >= 32 && cpu::is_faster(simd::arch())
 }
 
-/// Rows of pairs of integers, which start `stride` apart, and what one step is worth in each row.
-struct Rounded {
-    pairs: Scratch,
+/// A left factor from [`round_rows`], with the units of the right factor's columns.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+struct Pairs<'a> {
+    values: &'a [f32],
+    rows: usize,
     stride: usize,
-    units: Vec<f32>,
+    /// The pairs in a row.
+    depth: usize,
+    units: &'a [f32],
 }
 
-impl Rounded {
-    fn new(values: &[f32], rows: &Offsets, len: usize) -> Self {
-        let (rows, stride) = (rows.all(), (len / 2).next_multiple_of(LINE));
-        let (mut pairs, mut units) = (Scratch::new(rows.len() * stride), vec![0.0; rows.len()]);
-        dispatch!(|simd| for ((&start, pairs), unit) in
-            rows.iter().zip(pairs.chunks_exact_mut(stride)).zip(&mut units)
-        {
-            *unit = round_row(simd, &values[start..][..len], pairs);
-        });
-        Self { pairs, stride, units }
-    }
+/// The room that a rounded row of `len` values takes.
+pub(super) fn rounded_len(len: usize) -> usize {
+    (len.div_ceil(2) + 1).next_multiple_of(LINE / 2)
 }
 
-/// Stores each value of the first half of `row` with its partner in the second, and returns their unit.
-#[inline(always)]
-fn round_row<S: Simd>(simd: S, row: &[f32], pairs: &mut [f32]) -> f32 {
-    let (first, second) = row.split_at(row.len() / 2);
-    let mut squares = [simd.splat_f32s(0.0); 2];
-    for_lanes!(lanes in simd, first.len() => {
-        for (squares, values) in squares.iter_mut().zip([lanes.load(first), lanes.load(second)]) {
-            *squares = simd.mul_add_e_f32s(values, values, *squares);
+/// Rounds the rows of `len` values at `starts`, into rows `stride` apart in `out`, which needs a [`LINE`] to spare.
+///
+/// A rounded row holds each value of the first half with its partner in the second, then what a step is worth.
+pub(super) fn round_rows(values: &[f32], starts: &[usize], len: usize, out: &mut [f32], stride: usize) {
+    let half = len.div_ceil(2);
+    // Rows go in blocks, so that their roots and divisions share one vector.
+    dispatch!(|simd| for (block, starts) in starts.chunks(LINE).enumerate() {
+        let (mut units, mut scales) = ([0.0; LINE], [0.0; LINE]);
+        for (&start, unit) in starts.iter().zip(&mut units) {
+            *unit = sum_of_squares(simd, &values[start..][..len]);
+        }
+        for (unit, scale) in units.iter_mut().zip(&mut scales) {
+            (*unit, *scale) = unit_and_scale(*unit);
+        }
+        for (index, &start) in starts.iter().enumerate() {
+            let (row, out) = (&values[start..][..len], &mut out[(block * LINE + index) * stride..]);
+            let (first, second, scale) = (&row[..half], &row[len - half..], simd.splat_f32s(scales[index]));
+            for_lanes!(lanes in simd, half => {
+                // Masked stores are slow with AVX2, so the last one runs over.
+                lanes.whole().store(out, pair(simd, lanes.load(first), lanes.load(second), scale));
+            });
+            out[half] = units[index];
         }
     });
-    let squares = simd.reduce_sum_f32s(simd.add_f32s(squares[0], squares[1]));
-    let (unit, scale) = unit_and_scale(squares);
-    for_lanes!(lanes in simd, first.len() => {
-        lanes.store(pairs, pair(simd, lanes.load(first), lanes.load(second), simd.splat_f32s(scale)));
+}
+
+#[inline(always)]
+fn sum_of_squares<S: Simd>(simd: S, row: &[f32]) -> f32 {
+    // Two sums take turns, so that neither waits for its last addition.
+    let (mut sum, mut other) = (simd.splat_f32s(0.0), simd.splat_f32s(0.0));
+    for_lanes!(lanes in simd, row.len() => {
+        let values = lanes.load(row);
+        (sum, other) = (other, simd.mul_add_e_f32s(values, values, sum));
     });
-    unit
+    simd.reduce_sum_f32s(simd.add_f32s(sum, other))
 }
 
 /// For values with this sum of squares, the worth of one integer step and its reciprocal.
@@ -150,8 +183,8 @@ mod cpu {
     use pulp::{Arch, Simd, cast, f32x8, f32x16};
 
     use super::super::lanes::Lanes;
-    use super::super::matmul::{Arithmetic, multiply_with};
-    use super::{Gathered, Output, Packed};
+    use super::super::matmul::{Left, multiply_with};
+    use super::{Output, Packed, Pairs, dispatch};
 
     pub(super) fn is_faster(arch: Arch) -> bool {
         match arch {
@@ -161,46 +194,27 @@ mod cpu {
         }
     }
 
-    pub(super) fn multiply(
-        left: Gathered<'_>,
-        rows: &[f32],
-        right: &Packed,
-        columns: &[f32],
-        out: Output<'_>,
-    ) {
+    pub(super) fn multiply(left: Pairs<'_>, right: &Packed, out: Output<'_>) {
         #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vnni,bmi1,bmi2,lzcnt")]
-        fn with_vnni(pairs: Pairs<'_, V4>, left: Gathered<'_>, right: &Packed, out: Output<'_>) {
-            multiply_with(pairs.simd, pairs, left, right, out);
+        fn with_vnni(simd: V4, left: Pairs<'_>, right: &Packed, out: Output<'_>) {
+            multiply_with(simd, left, right, out);
         }
         assert!(is_faster(right.arch));
         match right.arch {
             // SAFETY: the assertion found VNNI, and `simd` proves the other features.
-            Arch::V4(simd) => unsafe { with_vnni(Pairs { simd, rows, columns }, left, right, out) },
-            Arch::V3(simd) => simd.vectorize(
-                #[inline(always)]
-                || multiply_with(simd, Pairs { simd, rows, columns }, left, right, out),
-            ),
+            Arch::V4(simd) => unsafe { with_vnni(simd, left, right, out) },
+            Arch::V3(simd) => dispatch!(@in simd, multiply_with(simd, left, right, out)),
             _ => unreachable!(),
         }
     }
 
-    /// Two 16-bit integers to an entry, with the units of the rows and of the columns.
-    #[derive(Clone, Copy)]
-    struct Pairs<'a, S> {
-        simd: S,
-        rows: &'a [f32],
-        columns: &'a [f32],
+    /// Arithmetic on lanes of two 16-bit integers, with sums of 32 bits.
+    trait Integers: Simd {
+        fn multiply_add(self, left: Self::f32s, right: Self::f32s, sum: Self::f32s) -> Self::f32s;
+        fn to_floats(self, sum: Self::f32s) -> Self::f32s;
     }
 
-    impl<S: Simd> Pairs<'_, S> {
-        #[inline(always)]
-        fn scaled(self, sum: S::f32s, row: usize, columns: Lanes<S>) -> S::f32s {
-            let sum = self.simd.mul_f32s(sum, self.simd.splat_f32s(self.rows[row]));
-            self.simd.mul_f32s(sum, columns.load(self.columns))
-        }
-    }
-
-    impl Arithmetic<V4> for Pairs<'_, V4> {
+    impl Integers for V4 {
         #[inline(always)]
         fn multiply_add(self, left: f32x16, right: f32x16, sum: f32x16) -> f32x16 {
             // SAFETY: only `with_vnni` uses this arithmetic.
@@ -208,34 +222,80 @@ mod cpu {
         }
 
         #[inline(always)]
-        fn value(self, sum: f32x16, row: usize, columns: Lanes<V4>) -> f32x16 {
-            self.scaled(cast(self.simd.avx512f._mm512_cvtepi32_ps(cast(sum))), row, columns)
+        fn to_floats(self, sum: f32x16) -> f32x16 {
+            cast(self.avx512f._mm512_cvtepi32_ps(cast(sum)))
         }
     }
 
-    impl Arithmetic<V3> for Pairs<'_, V3> {
+    impl Integers for V3 {
         #[inline(always)]
         fn multiply_add(self, left: f32x8, right: f32x8, sum: f32x8) -> f32x8 {
-            let avx2 = self.simd.avx2;
-            cast(avx2._mm256_add_epi32(cast(sum), avx2._mm256_madd_epi16(cast(left), cast(right))))
+            cast(self.avx2._mm256_add_epi32(cast(sum), self.avx2._mm256_madd_epi16(cast(left), cast(right))))
         }
 
         #[inline(always)]
-        fn value(self, sum: f32x8, row: usize, columns: Lanes<V3>) -> f32x8 {
-            self.scaled(cast(self.simd.avx._mm256_cvtepi32_ps(cast(sum))), row, columns)
+        fn to_floats(self, sum: f32x8) -> f32x8 {
+            cast(self.avx._mm256_cvtepi32_ps(cast(sum)))
+        }
+    }
+
+    // SAFETY: `has_depth` checks the last row's pairs and the unit after them.
+    unsafe impl<S: Integers> Left<S> for Pairs<'_> {
+        #[inline(always)]
+        fn has_depth(self, depth: usize) -> bool {
+            self.depth == depth && self.rows.saturating_sub(1) * self.stride + depth < self.values.len()
+        }
+
+        #[inline(always)]
+        fn rows(self) -> usize {
+            self.rows
+        }
+
+        #[inline(always)]
+        fn row(self, index: usize) -> *const f32 {
+            self.values.as_ptr().wrapping_add(index * self.stride)
+        }
+
+        #[inline(always)]
+        fn columns(self) -> impl Iterator<Item = usize> {
+            0..self.depth
+        }
+
+        #[inline(always)]
+        fn multiply_add(simd: S, left: S::f32s, right: S::f32s, sum: S::f32s) -> S::f32s {
+            simd.multiply_add(left, right, sum)
+        }
+
+        #[inline(always)]
+        fn units(self, _: S, columns: Lanes<S>) -> S::f32s {
+            columns.load(self.units)
+        }
+
+        #[inline(always)]
+        unsafe fn value(
+            self,
+            simd: S,
+            sums: S::f32s,
+            row: *const f32,
+            units: S::f32s,
+            bias: S::f32s,
+        ) -> S::f32s {
+            // SAFETY: a row's unit follows its pairs.
+            let unit = simd.splat_f32s(unsafe { *row.add(self.depth) });
+            simd.mul_add_e_f32s(simd.mul_f32s(simd.to_floats(sums), unit), units, bias)
         }
     }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 mod cpu {
-    use super::{Gathered, Output, Packed};
+    use super::{Output, Packed, Pairs};
 
     pub(super) fn is_faster(_: pulp::Arch) -> bool {
         false
     }
 
-    pub(super) fn multiply(_: Gathered<'_>, _: &[f32], _: &Packed, _: &[f32], _: Output<'_>) {
+    pub(super) fn multiply(_: Pairs<'_>, _: &Packed, _: Output<'_>) {
         unreachable!("factors stay in floats on this CPU");
     }
 }

@@ -24,6 +24,12 @@ impl<S: Simd> Lanes<S> {
         Self { start: self.start.wrapping_add(offset), ..self }
     }
 
+    /// All the lanes of this vector.
+    #[inline(always)]
+    pub(super) fn whole(self) -> Self {
+        Self { count: S::F32_LANES, ..self }
+    }
+
     #[inline(always)]
     fn fits(self, values: &[f32]) -> bool {
         self.start < (values.len() + 1).saturating_sub(self.count)

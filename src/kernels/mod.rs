@@ -6,6 +6,7 @@
 
 mod activation;
 mod attention;
+mod bottleneck;
 mod buffer;
 mod channels;
 mod conv;
@@ -23,7 +24,8 @@ mod winograd;
 
 pub(crate) use activation::{Activation, activate, activation_gradient, sigmoid, softplus};
 pub(crate) use attention::attention;
-pub(crate) use buffer::recycle;
+pub(crate) use bottleneck::Bottleneck;
+pub(crate) use buffer::{fill_light, recycle};
 pub(crate) use channels::{channel_sums, layer_norm, scale_channels};
 pub(crate) use conv::{PackedConv, conv, conv_input_gradient, conv_weight_gradient};
 pub(crate) use depthwise::{depthwise, depthwise_input_gradient, depthwise_weight_gradient};

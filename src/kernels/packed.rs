@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd};
 
-use super::buffer::{Aligned, Scratch};
+use super::buffer::Aligned;
 use super::lanes::{self, for_lanes};
 use super::simd::{self, dispatch};
 
@@ -80,13 +80,6 @@ impl Packed {
             values
         });
         Self { arch, depth, columns, values }
-    }
-
-    /// Packs the transpose of `columns` rows of `depth` values.
-    pub(super) fn transposed(matrix: &[f32], depth: usize, columns: usize, stride: usize) -> Self {
-        let mut turned = Scratch::new(depth * columns);
-        transpose(matrix, columns, stride, &mut turned);
-        Self::new(&turned, depth, columns, columns)
     }
 
     /// Each panel's columns, and its rows padded to whole vectors of `simd`.

@@ -72,9 +72,9 @@ fn mix<T: AsRef<[Term]> + Sync>(
         for (target, out) in targets.zip(out.chunks_exact_mut(output.row_len())) {
             let image = &x[target / output.height * shape.height * shape.row_len()..];
             dispatch!(|simd| {
-                gather(simd, image, rows[target % output.height].as_ref(), mixed);
+                weighted_sum(simd, image, rows[target % output.height].as_ref(), mixed);
                 for (terms, out) in columns.iter().zip(out.chunks_exact_mut(shape.channels)) {
-                    gather(simd, mixed, terms.as_ref(), out);
+                    weighted_sum(simd, mixed, terms.as_ref(), out);
                 }
             });
         }
@@ -83,7 +83,7 @@ fn mix<T: AsRef<[Term]> + Sync>(
 
 /// Stores a weighted sum of the rows of `x`, which are as long as `out`.
 #[inline(always)]
-fn gather<S: pulp::Simd>(simd: S, x: &[f32], rows: &[Term], out: &mut [f32]) {
+pub(super) fn weighted_sum<S: pulp::Simd>(simd: S, x: &[f32], rows: &[Term], out: &mut [f32]) {
     for_lanes!(lanes in simd, out.len() => {
         let mut sum = simd.splat_f32s(0.0);
         for &(row, weight) in rows {

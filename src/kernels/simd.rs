@@ -28,13 +28,34 @@ macro_rules! dispatch {
         }
     };
     (@in $simd:ident, $body:expr) => {
-        pulp::Simd::vectorize($simd, #[inline(always)] || {
+        pulp::Simd::vectorize($simd, $crate::kernels::simd::once(#[inline(always)] || {
             let _ = $simd;
             $body
-        })
+        }))
     };
 }
 pub(crate) use dispatch;
+
+/// Makes a closure `FnOnce` alone. Any other is called through a shim, which need not be inlined.
+#[inline(always)]
+pub(crate) fn once<R, F: FnOnce() -> R>(closure: F) -> F {
+    closure
+}
+
+/// A loop of up to eight steps, written out. The compiler keeps longer bodies as loops, and their arrays in memory.
+macro_rules! unrolled {
+    ($index:ident in $count:expr => $body:expr) => {
+        const { assert!($count <= 8) };
+        unrolled!(@each 0 1 2 3 4 5 6 7, $index, $count, $body)
+    };
+    (@each $($step:literal)*, $index:ident, $count:expr, $body:expr) => {$(
+        if const { $step < $count } {
+            let $index = $step % $count;
+            $body;
+        }
+    )*};
+}
+pub(super) use unrolled;
 
 /// The instruction sets that this CPU offers, narrowest first.
 fn levels() -> Vec<(&'static str, Arch)> {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use rand::{Rng, SeedableRng};
 
 use super::simd::at_every_level;
-use super::{Activation, Shape, Window};
+use super::{Activation, PackedConv, Shape, Window};
 use crate::Threads;
 
 pub(super) const ACTIVATIONS: [Activation; 5] = [
@@ -130,6 +130,12 @@ pub(super) fn for_each_dense_term(
 pub(super) fn dense_weights(window: Window, inputs: usize, outputs: usize) -> Vec<f32> {
     let depth = window.taps() * inputs + 1;
     noise(depth * outputs, 2).into_iter().map(|weight| 4.0 * weight / (depth as f32).sqrt()).collect()
+}
+
+/// [`PackedConv::reduced`] for weights as [`PackedConv::new`] takes them.
+pub(super) fn reduced(weights: &[f32], window: Window, inputs: usize, outputs: usize) -> PackedConv {
+    let (matrix, bias) = weights.split_at(weights.len() - outputs);
+    PackedConv::reduced(matrix, bias, window, inputs)
 }
 
 pub(super) fn naive_conv(

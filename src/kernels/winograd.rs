@@ -8,10 +8,12 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::buffer::{JOB_VALUES, LINE, Scratch, fill, pieces, split};
+use super::integer::{Factor, Packing, round_rows, rounded_len};
 use super::lanes::for_lanes;
-use super::matmul::{Output, TILE_ROWS, multiply};
-use super::packed::{Gathered, Offsets, Packed};
-use super::simd::dispatch;
+use super::matmul::{Output, TILE_ROWS};
+use super::packed::{Gathered, Offsets};
+use super::resample::weighted_sum;
+use super::simd::{dispatch, unrolled};
 use super::{Activation, Shape, Window};
 use crate::Threads;
 
@@ -22,30 +24,34 @@ const SPAN: usize = SIDE + 2;
 const COMPONENTS: usize = SPAN * SPAN;
 /// The most tiles that are transformed and multiplied together.
 const GROUP: usize = 32;
+/// The components are polynomials' values at 0, ±`NEAR`, ±`FAR` and infinity. These amplify rounding errors less than
+/// the paper's 1 and 2, and the transforms rely on their product being 1.
+const NEAR: f32 = 2.0 / 3.0;
+const FAR: f32 = 1.5;
 
-/// The weights of each component.
-pub(super) struct Winograd(Vec<Packed>);
+/// The weights of each component, numbered column by column.
+pub(super) struct Winograd(Vec<Factor>);
 
 impl Winograd {
     /// `None` for other windows, for too few inputs to repay the transforms, and for weights too large to hold fourfold.
-    pub(super) fn new(weights: &[f32], window: Window, inputs: usize, outputs: usize) -> Option<Self> {
-        let len = inputs * outputs;
-        if window != (Window { size: 3, stride: 1 }) || inputs < 8 || len > 256 * 256 {
+    pub(super) fn new(
+        weights: &[f32],
+        window: Window,
+        inputs: usize,
+        outputs: usize,
+        packing: Packing,
+    ) -> Option<Self> {
+        if window != (Window { size: 3, stride: 1 }) || inputs < 8 || inputs * outputs > 512 * 512 {
             return None;
         }
-        let components = &mut Scratch::new(COMPONENTS * spacing(len))[..];
-        dispatch!(|simd| for_lanes!(lanes in simd, len => {
-            let tile = both_ways!(simd, transform_weights: 3 => SPAN, |y, x| lanes.at((3 * y + x) * len).load(weights));
-            for (component, &value) in tile.as_flattened().iter().enumerate() {
-                lanes.at(component * spacing(len)).store(components, value);
-            }
-        }));
-        Some(Self(
-            components
-                .chunks(spacing(len))
-                .map(|matrix| Packed::new(matrix, inputs, outputs, outputs))
-                .collect(),
-        ))
+        let (rows, matrix) = (weight_transform(), &mut Scratch::new(inputs * outputs)[..]);
+        let component = |index: usize| {
+            let terms = (0..9).map(|tap| (tap, rows[index % SPAN][tap / 3] * rows[index / SPAN][tap % 3]));
+            let terms: Vec<_> = terms.filter(|&(_, weight)| weight != 0.0).collect();
+            dispatch!(|simd| weighted_sum(simd, weights, &terms, matrix));
+            packing(matrix, inputs, outputs, outputs)
+        };
+        Some(Self((0..COMPONENTS).map(component).collect()))
     }
 
     /// `activation(conv(x) + bias + residual)`.
@@ -59,7 +65,7 @@ impl Winograd {
         threads: &Threads,
     ) -> Vec<f32> {
         let output = Shape { channels: bias.len(), ..shape };
-        let across = shape.width.div_ceil(SIDE);
+        let (across, rounded) = (shape.width.div_ceil(SIDE), self.0[0].is_integer());
         let most = (JOB_VALUES / output.row_len()).max(2 * GROUP / across * SIDE);
         let jobs = pieces(0..shape.rows(), shape.height).flat_map(|image| split(image, SIDE, most, threads));
         let columns = Offsets::strided(shape.channels, 1);
@@ -69,19 +75,22 @@ impl Winograd {
                 residual.map_or(&[][..], |residual| &residual[rows.start * output.row_len()..][..out.len()]);
             let count = rows.len().div_ceil(SIDE) * across;
             let group = count.div_ceil(count.div_ceil(GROUP)).next_multiple_of(TILE_ROWS);
-            let (mut before, mut after) =
-                (Components::new(group, shape.channels), Components::new(group, bias.len()));
+            let stride =
+                if rounded { rounded_len(shape.channels) } else { shape.channels.next_multiple_of(LINE) };
+            let mut before = Components::new(group, stride);
+            let mut after = Components::new(group, bias.len().next_multiple_of(LINE));
             for tiles in pieces(0..count, group) {
-                before.transform(image, shape, rows.start % shape.height, tiles.clone());
-                let starts = Offsets::strided(tiles.len(), before.stride);
+                before.transform(image, shape, rows.start % shape.height, tiles.clone(), rounded);
+                let starts = Offsets::strided(tiles.len(), stride);
                 let components =
                     before.values.chunks(before.spacing).zip(after.values.chunks_mut(after.spacing));
                 for ((values, product), weights) in components.zip(&self.0) {
-                    multiply(
-                        Gathered { values, rows: &starts, columns: &columns },
-                        weights,
-                        Output::new(product, after.stride),
-                    );
+                    let product = Output::new(product, after.stride);
+                    if rounded {
+                        weights.multiply_rounded(values, tiles.len(), stride, product);
+                    } else {
+                        weights.multiply(Gathered { values, rows: &starts, columns: &columns }, product);
+                    }
                 }
                 after.transform_back(tiles, output, bias, residual, activation, out);
             }
@@ -89,49 +98,42 @@ impl Winograd {
     }
 }
 
-/// Room for `len` values in an odd number of cache lines, so that the components fall in different cache sets.
-fn spacing(len: usize) -> usize {
-    (len.div_ceil(LINE) | 1) * LINE
-}
-
 /// A group of tiles as `[component, tile, channel]`.
 struct Components {
     values: Scratch,
+    /// The distance between components.
     spacing: usize,
     /// The distance between tiles.
     stride: usize,
 }
 
 impl Components {
-    fn new(tiles: usize, channels: usize) -> Self {
-        let stride = channels.next_multiple_of(LINE);
-        Self {
-            values: Scratch::new(COMPONENTS * spacing(tiles * stride)),
-            spacing: spacing(tiles * stride),
-            stride,
-        }
+    fn new(tiles: usize, stride: usize) -> Self {
+        // An odd number of cache lines puts the components in different cache sets. One line is spare.
+        let spacing = (((tiles * stride).div_ceil(LINE) + 1) | 1) * LINE;
+        Self { values: Scratch::new(COMPONENTS * spacing), spacing, stride }
     }
 
     /// Takes in these tiles of an image, numbered in reading order from the row `top` on.
-    fn transform(&mut self, image: &[f32], shape: Shape, top: usize, tiles: Range<usize>) {
-        let (across, channels, spacing) = (shape.width.div_ceil(SIDE), shape.channels, self.spacing);
-        let values = &mut self.values[..];
-        dispatch!(|simd| for (slot, tile) in tiles.enumerate() {
-            let mut rows = [&[][..]; SPAN];
-            for (dy, row) in rows.iter_mut().enumerate() {
-                let y = (top + tile / across * SIDE + dy).wrapping_sub(1);
-                if y < shape.height {
-                    *row = shape.row(image, y);
-                }
-            }
-            let left = (tile % across * SIDE * channels).wrapping_sub(channels);
-            for_lanes!(lanes in simd, channels => {
-                let tile = both_ways!(simd, transform_inputs: SPAN => SPAN, |y, x| lanes.at(left).at(x * channels).load_or_zero(rows[y]));
-                for (component, &value) in tile.as_flattened().iter().enumerate() {
-                    lanes.at(component * spacing + slot * self.stride).store(values, value);
-                }
+    fn transform(&mut self, image: &[f32], shape: Shape, top: usize, tiles: Range<usize>, rounded: bool) {
+        let (across, channels) = (shape.width.div_ceil(SIDE), shape.channels);
+        let spacing = channels.next_multiple_of(LINE);
+        let (mut floats, starts) =
+            (Scratch::new(COMPONENTS * spacing), Offsets::strided(COMPONENTS, spacing));
+        for (slot, tile) in tiles.enumerate() {
+            let rows = std::array::from_fn(|dy| match (top + tile / across * SIDE + dy).wrapping_sub(1) {
+                y if y < shape.height => shape.row(image, y),
+                _ => &[],
             });
-        });
+            let left = (tile % across * SIDE * channels).wrapping_sub(channels);
+            let out = &mut self.values[slot * self.stride..];
+            if rounded {
+                transform_tile(&rows, left, channels, &mut floats, spacing);
+                round_rows(&floats, starts.all(), channels, out, self.spacing);
+            } else {
+                transform_tile(&rows, left, channels, out, self.spacing);
+            }
+        }
     }
 
     /// Gives out these tiles of the rows in `out`. An empty `residual` stands for zeros.
@@ -145,50 +147,58 @@ impl Components {
         out: &mut [f32],
     ) {
         let (across, channels, row_len) = (shape.width.div_ceil(SIDE), shape.channels, shape.row_len());
-        let values = &self.values[..];
+        let (values, spacing) = (&self.values[..], self.spacing);
         dispatch!(|simd| for (slot, tile) in tiles.enumerate() {
             let (top, left) = (tile / across * SIDE * row_len, tile % across * SIDE * channels);
             for_lanes!(lanes in simd, channels => {
-                let (first, bias) = (lanes.at(slot * self.stride), lanes.load(bias));
-                let tile = both_ways!(simd, transform_outputs: SPAN => SIDE, |y, x| first.at((SPAN * y + x) * self.spacing).load(values));
-                for (y, mut sums) in tile.into_iter().enumerate() {
-                    let start = top + y * row_len;
-                    let Some(out) = out.get_mut(start..start + row_len) else { break };
-                    for (x, sum) in sums.iter_mut().enumerate() {
-                        let residual = lanes.at(start + left + x * channels).load_or_zero(residual);
-                        *sum = simd.add_f32s(simd.add_f32s(*sum, bias), residual);
-                    }
-                    activation.apply(simd, &mut sums);
-                    for (x, sum) in sums.into_iter().enumerate() {
-                        lanes.at(left + x * channels).store_or_skip(out, sum);
-                    }
-                }
+                let (first, bias) = (lanes.whole().at(slot * self.stride), lanes.load(bias));
+                both_ways!(simd, transform_outputs => SIDE,
+                    |x, y| first.at((SPAN * x + y) * spacing).load(values),
+                    |y, row| if let Some(out) = out.get_mut(top + y * row_len..top + (y + 1) * row_len) {
+                        let mut sums = row;
+                        for (x, sum) in sums.iter_mut().enumerate() {
+                            let residual = lanes.at(top + y * row_len + left + x * channels).load_or_zero(residual);
+                            *sum = simd.add_f32s(simd.add_f32s(*sum, bias), residual);
+                        }
+                        activation.apply(simd, &mut sums);
+                        for (x, sum) in sums.into_iter().enumerate() {
+                            lanes.at(left + x * channels).store_or_skip(out, sum);
+                        }
+                    });
             });
         });
     }
 }
 
-/// Applies a transform along the rows of a square of vectors, then along its columns.
+/// Stores the components of the tile at `left` in these rows, `spacing` apart and padded to whole vectors.
+fn transform_tile(rows: &[&[f32]; SPAN], left: usize, channels: usize, out: &mut [f32], spacing: usize) {
+    dispatch!(|simd| for_lanes!(lanes in simd, channels => {
+        both_ways!(simd, transform_inputs => SPAN,
+            |y, x| lanes.at(left).at(x * channels).load_or_zero(rows[y]),
+            |x, column| for (y, value) in column.into_iter().enumerate() {
+                lanes.whole().at((SPAN * x + y) * spacing).store(out, value);
+            });
+    }));
+}
+
+/// Transforms a tile of vectors `entry(i, j)` along `j`, then along `i`, and passes on the line at each `j`.
 macro_rules! both_ways {
-    ($simd:ident, $transform:ident: $from:expr => $to:expr, |$y:ident, $x:ident| $entry:expr) => {{
+    ($simd:ident, $transform:ident => $to:expr, |$i:ident, $j:ident| $entry:expr, |$at:ident, $line:ident| $put:expr) => {{
         let zero = $simd.splat_f32s(0.0);
-        let mut columns = [[zero; $from]; $to];
-        for $y in 0..$from {
-            let mut row = [zero; $from];
-            for ($x, value) in row.iter_mut().enumerate() {
-                *value = $entry;
+        let mut lines = [[zero; SPAN]; $to];
+        unrolled!($i in SPAN => {
+            let mut entries = [zero; SPAN];
+            for ($j, entry) in entries.iter_mut().enumerate() {
+                *entry = $entry;
             }
-            for (column, value) in columns.iter_mut().zip($transform($simd, row)) {
-                column[$y] = value;
+            for (line, value) in lines.iter_mut().zip($transform($simd, entries)) {
+                line[$i] = value;
             }
-        }
-        let mut result = [[zero; $to]; $to];
-        for (x, column) in columns.into_iter().enumerate() {
-            for (row, value) in result.iter_mut().zip($transform($simd, column)) {
-                row[x] = value;
-            }
-        }
-        result
+        });
+        unrolled!($at in $to => {
+            let $line = $transform($simd, lines[$at]);
+            $put
+        });
     }};
 }
 use both_ways;
@@ -200,32 +210,24 @@ fn scaled_sum<S: Simd>(simd: S, factor: f32, a: S::f32s, b: S::f32s) -> S::f32s 
 }
 
 /// The paper's `G`.
-#[inline(always)]
-fn transform_weights<S: Simd>(simd: S, [a, b, c]: [S::f32s; 3]) -> [S::f32s; SPAN] {
-    let near = simd.mul_f32s(simd.add_f32s(a, c), simd.splat_f32s(-1.0 / 6.0));
-    let far = simd.mul_f32s(scaled_sum(simd, 4.0, c, a), simd.splat_f32s(1.0 / 24.0));
-    [
-        simd.mul_f32s(a, simd.splat_f32s(0.25)),
-        scaled_sum(simd, -1.0 / 6.0, b, near),
-        scaled_sum(simd, 1.0 / 6.0, b, near),
-        scaled_sum(simd, 1.0 / 12.0, b, far),
-        scaled_sum(simd, -1.0 / 12.0, b, far),
-        c,
-    ]
+fn weight_transform() -> [[f32; 3]; SPAN] {
+    let at = |point: f32| [1.0, point, point * point].map(|power| power / (2.0 * (point.powi(4) - 1.0)));
+    [[1.0, 0.0, 0.0], at(NEAR), at(-NEAR), at(FAR), at(-FAR), [0.0, 0.0, 1.0]]
 }
 
 /// The paper's `Bᵀ`.
 #[inline(always)]
 fn transform_inputs<S: Simd>(simd: S, d: [S::f32s; SPAN]) -> [S::f32s; SPAN] {
-    let (near_even, near_odd) = (scaled_sum(simd, -4.0, d[2], d[4]), scaled_sum(simd, -4.0, d[1], d[3]));
-    let (far_even, far_odd) = (simd.sub_f32s(d[4], d[2]), simd.sub_f32s(d[3], d[1]));
+    let (near, far) = (-NEAR * NEAR, -FAR * FAR);
+    let (near_even, near_odd) = (scaled_sum(simd, far, d[2], d[4]), scaled_sum(simd, far, d[1], d[3]));
+    let (far_even, far_odd) = (scaled_sum(simd, near, d[2], d[4]), scaled_sum(simd, near, d[1], d[3]));
     [
-        scaled_sum(simd, 4.0, simd.sub_f32s(d[0], d[2]), far_even),
-        simd.add_f32s(near_even, near_odd),
-        simd.sub_f32s(near_even, near_odd),
-        scaled_sum(simd, 2.0, far_odd, far_even),
-        scaled_sum(simd, -2.0, far_odd, far_even),
-        scaled_sum(simd, -4.0, far_odd, simd.sub_f32s(d[5], d[3])),
+        scaled_sum(simd, near + far, d[2], simd.add_f32s(d[0], d[4])),
+        scaled_sum(simd, NEAR, near_odd, near_even),
+        scaled_sum(simd, -NEAR, near_odd, near_even),
+        scaled_sum(simd, FAR, far_odd, far_even),
+        scaled_sum(simd, -FAR, far_odd, far_even),
+        scaled_sum(simd, near + far, d[3], simd.add_f32s(d[1], d[5])),
     ]
 }
 
@@ -236,8 +238,8 @@ fn transform_outputs<S: Simd>(simd: S, m: [S::f32s; SPAN]) -> [S::f32s; SIDE] {
     let (far_even, far_odd) = (simd.add_f32s(m[3], m[4]), simd.sub_f32s(m[3], m[4]));
     [
         simd.add_f32s(simd.add_f32s(m[0], near_even), far_even),
-        scaled_sum(simd, 2.0, far_odd, near_odd),
-        scaled_sum(simd, 4.0, far_even, near_even),
-        scaled_sum(simd, 8.0, far_odd, simd.add_f32s(near_odd, m[5])),
+        scaled_sum(simd, FAR, far_odd, simd.mul_f32s(simd.splat_f32s(NEAR), near_odd)),
+        scaled_sum(simd, FAR * FAR, far_even, simd.mul_f32s(simd.splat_f32s(NEAR * NEAR), near_even)),
+        scaled_sum(simd, FAR * FAR * FAR, far_odd, scaled_sum(simd, NEAR * NEAR * NEAR, near_odd, m[5])),
     ]
 }

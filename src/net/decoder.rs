@@ -3,7 +3,7 @@
 use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::layers::{Conv, ConvPlan, POINT, Source};
+use super::layers::{Conv, ConvPlan, POINT, Source, spending};
 use super::ops::Ops;
 use crate::Result;
 use crate::kernels::Activation::{Identity, Relu};
@@ -108,33 +108,38 @@ impl Decoder {
     pub fn forward(&self, ops: &Ops, features: &[Features]) -> Result<Outputs> {
         let (mut coarser, mut embedding) = (None, None);
         for (index, (level, features)) in self.levels.iter().zip(features).enumerate().rev() {
-            let x = level.forward(ops, features, coarser)?;
+            let x = level.forward(ops, features, coarser.as_ref())?;
             if index == EMBEDDING_LEVEL {
                 embedding = Some(self.embedding.forward(ops, &x)?);
             }
-            coarser = Some((x, features.stride));
+            coarser = Some((spending(x, coarser.map(|(x, _)| x))?, features.stride));
         }
         let ((finest, _), embedding) = coarser.zip(embedding).expect("every trunk reaches stride 4");
-        Ok(Outputs { embedding, maps: self.maps.forward(ops, &finest)? })
+        Ok(Outputs { embedding, maps: self.maps.consume(ops, finest, None)? })
     }
 }
 
 impl Level {
-    fn forward(&self, ops: &Ops, features: &Features, coarser: Option<(Tensor, [f32; 2])>) -> Result<Tensor> {
+    fn forward(
+        &self,
+        ops: &Ops,
+        features: &Features,
+        coarser: Option<&(Tensor, [f32; 2])>,
+    ) -> Result<Tensor> {
         let mut sum = None;
         if let Some((conv, (coarser, stride))) = self.from_coarser.as_ref().zip(coarser) {
             let (_, height, width, _) = features.maps[0].dims4()?;
             let [step_y, step_x] = [0, 1].map(|axis| features.stride[axis] / stride[axis]);
-            sum = Some(
-                ops.resample(&conv.forward(ops, &coarser)?, Resampling { height, width, step_y, step_x })?,
-            );
+            let narrowed = conv.forward(ops, coarser)?;
+            let enlarged = ops.resample(&narrowed, Resampling { height, width, step_y, step_x })?;
+            sum = Some(spending(enlarged, [narrowed])?);
         }
         for (conv, map) in self.from_trunk.iter().zip(&features.maps) {
-            sum = Some(conv.forward_adding(ops, map, sum.as_ref())?);
+            sum = Some(spending(conv.forward_adding(ops, map, sum.as_ref())?, sum)?);
         }
         let x = sum.expect("a level has a map");
-        self.blocks
-            .iter()
-            .try_fold(x, |x, [first, second]| second.forward_adding(ops, &first.forward(ops, &x)?, Some(&x)))
+        self.blocks.iter().try_fold(x, |x, [first, second]| {
+            spending(second.consume(ops, first.forward(ops, &x)?, Some(&x))?, [x])
+        })
     }
 }

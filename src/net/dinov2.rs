@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use candle_core::Tensor;
 use ndarray::{Array2, ArrayView2, Axis, concatenate};
 
-use super::layers::{Conv, ConvPlan, POINT, Source, Stored};
+use super::layers::{Conv, ConvPlan, POINT, Source, Stored, spending};
 use super::ops::{Backend, Ops, PIXEL_CHANNELS};
 use super::pretrained::{Checkpoint, Layer};
 use crate::kernels::Activation::{Gelu, Identity};
@@ -81,7 +81,7 @@ impl Dinov2 {
         for blocks in self.blocks.chunks(LAYERS / MAPS) {
             run.checkpoint(maps.len(), MAPS)?;
             ops.together(|| -> Result<()> {
-                x = blocks.iter().try_fold(x.clone(), |x, block| block.forward(ops, &x))?;
+                x = blocks.iter().try_fold(x.clone(), |x, block| block.forward(ops, x))?;
                 let tokens = ops.layer_norm(&x, &self.plain_norm, EPSILON)?.narrow(2, 1, grid.area())?;
                 maps.push(tokens.reshape(((), grid.height, grid.width, CHANNELS))?);
                 Ok(())
@@ -164,11 +164,13 @@ impl Block {
         })
     }
 
-    fn forward(&self, ops: &Ops, x: &Tensor) -> Result<Tensor> {
-        let qkv = self.qkv.forward(ops, &ops.layer_norm(x, &self.norms[0], EPSILON)?)?;
-        let x = self.mix.forward_adding(ops, &ops.attention(&qkv, HEADS)?, Some(x))?;
-        let hidden = self.widen.forward(ops, &ops.layer_norm(&x, &self.norms[1], EPSILON)?)?;
-        self.narrow.forward_adding(ops, &hidden, Some(&x))
+    /// Spends `x`.
+    fn forward(&self, ops: &Ops, x: Tensor) -> Result<Tensor> {
+        let qkv = self.qkv.consume(ops, ops.layer_norm(&x, &self.norms[0], EPSILON)?, None)?;
+        let attended = spending(ops.attention(&qkv, HEADS)?, [qkv])?;
+        let x = spending(self.mix.consume(ops, attended, Some(&x))?, [x])?;
+        let hidden = self.widen.consume(ops, ops.layer_norm(&x, &self.norms[1], EPSILON)?, None)?;
+        spending(self.narrow.consume(ops, hidden, Some(&x))?, [x])
     }
 }
 

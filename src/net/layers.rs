@@ -1,9 +1,9 @@
 //! Layers that hold weights, and where those come from.
 
-use candle_core::Tensor;
+use candle_core::{CpuStorage, InplaceOp1, Layout, Tensor};
 
 use super::ops::{Backend, Filter, Ops};
-use crate::kernels::{Activation, PackedConv, Window};
+use crate::kernels::{self, Activation, PackedConv, Window};
 use crate::{Precision, Result, Weights};
 
 pub(crate) const POINT: Window = Window { size: 1, stride: 1 };
@@ -15,6 +15,11 @@ pub(crate) trait Source {
     /// The layer `name`: `inputs` rows of weights, then a row of biases. Weights that are new get `gain` times
     /// the deviation that would keep the signal's size.
     fn layer(&mut self, name: &str, inputs: usize, outputs: usize, gain: f32) -> Result<Tensor>;
+
+    /// [`Self::layer`], for a dense convolution.
+    fn filter(&mut self, name: &str, plan: ConvPlan) -> Result<Filter> {
+        plan.plain_filter(self, name)
+    }
 }
 
 /// Weights that stay as they are.
@@ -29,12 +34,34 @@ impl Source for Stored<'_> {
         Ok(Tensor::from_vec(values, (inputs + 1, outputs), &self.backend.device)?
             .to_dtype(self.backend.dtype)?)
     }
+
+    fn filter(&mut self, name: &str, plan: ConvPlan) -> Result<Filter> {
+        if !self.backend.is_fused() {
+            return plan.plain_filter(self, name);
+        }
+        let (matrix, biases) = layer_parts(self.weights, name, plan.rows(), plan.outputs)?;
+        let packed = Some(PackedConv::reduced(matrix, biases, plan.window, plan.inputs));
+        // Only the shape is needed beside the packed form, and a second copy would slow the loading.
+        let weights =
+            Tensor::new(f32::NAN, &self.backend.device)?.broadcast_as((plan.rows() + 1, plan.outputs))?;
+        Ok(Filter { weights, window: plan.window, packed })
+    }
 }
 
 /// The values of a layer, as [`Source::layer`] lays them out.
 pub(crate) fn read_layer(weights: &Weights, name: &str, inputs: usize, outputs: usize) -> Result<Vec<f32>> {
+    let (matrix, biases) = layer_parts(weights, name, inputs, outputs)?;
+    Ok([matrix, biases].concat())
+}
+
+fn layer_parts<'a>(
+    weights: &'a Weights,
+    name: &str,
+    inputs: usize,
+    outputs: usize,
+) -> Result<(&'a [f32], &'a [f32])> {
     let matrix = weights.tensor(&format!("{name}.weight"), &[inputs, outputs])?;
-    Ok([matrix, weights.tensor(&format!("{name}.bias"), &[outputs])?].concat())
+    Ok((matrix, weights.tensor(&format!("{name}.bias"), &[outputs])?))
 }
 
 /// The inverse of [`read_layer`]. Biases are stored apart, as they would coarsen the 8-bit steps of the weights.
@@ -71,18 +98,26 @@ impl ConvPlan {
     }
 
     pub fn load(self, source: &mut dyn Source, name: &str) -> Result<Conv> {
-        let Self { window, inputs, outputs, activation, gain } = self;
-        let weights = source.layer(name, window.size.pow(2) * inputs, outputs, gain)?;
-        let packed = if weights.device().is_cpu() && !weights.is_variable() {
-            Some(PackedConv::new(&weights.flatten_all()?.to_vec1()?, window, inputs, outputs))
-        } else {
-            None
-        };
-        Ok(Conv { filter: Filter { weights, window, packed }, activation })
+        Ok(Conv { filter: source.filter(name, self)?, activation: self.activation })
+    }
+
+    /// The rows of weights, without that of the biases.
+    fn rows(self) -> usize {
+        self.window.size.pow(2) * self.inputs
+    }
+
+    fn plain_filter(self, source: &mut (impl Source + ?Sized), name: &str) -> Result<Filter> {
+        let weights = source.layer(name, self.rows(), self.outputs, self.gain)?;
+        Ok(Filter { weights, window: self.window, packed: None })
     }
 }
 
 impl Conv {
+    /// Present for stored weights on the CPU.
+    pub fn packed(&self) -> Option<&PackedConv> {
+        self.filter.packed.as_ref()
+    }
+
     pub fn forward(&self, ops: &Ops, x: &Tensor) -> Result<Tensor> {
         self.forward_adding(ops, x, None)
     }
@@ -91,4 +126,33 @@ impl Conv {
     pub fn forward_adding(&self, ops: &Ops, x: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
         Ok(ops.conv(x, &self.filter, residual, self.activation)?)
     }
+
+    /// [`Self::forward_adding`], as the last use of `x`: see [`spending`].
+    pub fn consume(&self, ops: &Ops, x: Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+        spending(self.forward_adding(ops, &x, residual)?, [x])
+    }
+}
+
+/// Passes `result` on, and gives the memory of the tensors it came from to later kernels, unless the tape needs
+/// them. No clone or view of those tensors may be used again.
+pub(super) fn spending(result: Tensor, spent: impl IntoIterator<Item = Tensor>) -> Result<Tensor> {
+    struct Recycle;
+
+    impl InplaceOp1 for Recycle {
+        fn name(&self) -> &'static str {
+            "recycle"
+        }
+
+        fn cpu_fwd(&self, storage: &mut CpuStorage, _: &Layout) -> candle_core::Result<()> {
+            if let CpuStorage::F32(values) = storage {
+                kernels::recycle(std::mem::take(values));
+            }
+            Ok(())
+        }
+    }
+
+    if result.device().is_cpu() && !result.track_op() {
+        spent.into_iter().try_for_each(|tensor| tensor.inplace_op1(&Recycle))?;
+    }
+    Ok(result)
 }

@@ -2,11 +2,11 @@
 
 use candle_core::Tensor;
 
-use super::layers::{Conv, ConvPlan, POINT, Source};
+use super::layers::{Conv, ConvPlan, POINT, Source, spending};
 use super::ops::{Ops, PIXEL_CHANNELS};
 use crate::Result;
 use crate::kernels::Activation::{self, HardSigmoid, HardSwish, Identity, Relu};
-use crate::kernels::Window;
+use crate::kernels::{Bottleneck, Window};
 
 #[cfg(any(test, feature = "train"))]
 pub(crate) const REPOSITORY: &str = "timm/mobilenetv3_large_100.ra_in1k";
@@ -86,11 +86,14 @@ impl MobileNet {
 
     /// The map at each stride, finest first.
     pub fn forward(&self, ops: &Ops, pixels: &Tensor) -> Result<Vec<Tensor>> {
-        let mut x = self.stem.forward(ops, pixels)?;
         let mut maps = Vec::new();
+        let mut inner = Some(self.stem.forward(ops, pixels)?);
         for stage in &self.stages {
-            x = stage.iter().try_fold(x, |x, block| block.forward(ops, &x))?;
-            maps.push(x.clone());
+            for block in stage {
+                let input = inner.as_ref().or(maps.last()).expect("the stem or a stage came before");
+                inner = Some(spending(block.forward(ops, input)?, inner)?);
+            }
+            maps.extend(inner.take());
         }
         Ok(maps)
     }
@@ -118,15 +121,25 @@ impl Block {
     }
 
     fn forward(&self, ops: &Ops, input: &Tensor) -> Result<Tensor> {
-        let mut x =
-            self.expand.as_ref().map_or_else(|| Ok(input.clone()), |expand| expand.forward(ops, input))?;
-        x = ops.depthwise(&x, &self.depthwise, self.plan.window, self.plan.activation)?;
+        let BlockPlan { window, activation, outputs, .. } = *self.plan;
+        let adds_input = window.stride == 1 && input.dim(3)? == outputs;
+        if let Some(project) = self.project.packed() {
+            // A source packs all of its layers or none.
+            let expand = self.expand.as_ref().and_then(Conv::packed);
+            let excite = self
+                .excite
+                .as_ref()
+                .and_then(|[squeeze, excite]| Some([squeeze.packed()?, excite.packed()?]));
+            let block = Bottleneck { expand, window, activation, excite, project, adds_input };
+            return Ok(ops.bottleneck(input, &self.depthwise, &block)?);
+        }
+        let expanded = self.expand.as_ref().map(|expand| expand.forward(ops, input)).transpose()?;
+        let mut x = ops.depthwise(expanded.as_ref().unwrap_or(input), &self.depthwise, window, activation)?;
         if let Some([squeeze, excite]) = &self.excite {
             let gates = excite.forward(ops, &squeeze.forward(ops, &ops.channel_means(&x)?)?)?;
             x = ops.scale_channels(&x, &gates)?;
         }
-        let keeps_shape = self.plan.window.stride == 1 && input.dim(3)? == self.plan.outputs;
-        self.project.forward_adding(ops, &x, keeps_shape.then_some(input))
+        self.project.forward_adding(ops, &x, adds_input.then_some(input))
     }
 }
 

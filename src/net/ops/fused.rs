@@ -2,11 +2,36 @@
 
 use candle_core::{CpuStorage, Device, Result, Storage, Tensor, WithDType, bail};
 
-use super::{Body, DISTANCE_SCALE, Filter, PIXEL_CHANNELS, PIXEL_DEVIATION, PIXEL_MEAN, Planes, shape_of};
-use crate::kernels::{self, Activation, PackedConv, Resampling, Window};
+use super::tape::untracked;
+use super::{
+    Backend, Body, DISTANCE_SCALE, Filter, Ops, PIXEL_CHANNELS, PIXEL_DEVIATION, PIXEL_MEAN, Planes, shape_of,
+};
+use crate::kernels::{self, Activation, Bottleneck, PackedConv, Resampling, Window};
 use crate::{Size, Threads};
 
 pub(super) struct Fused(pub Threads);
+
+impl Backend {
+    /// Whether its body is [`Fused`].
+    pub fn is_fused(&self) -> bool {
+        #[cfg(any(test, feature = "cuda"))]
+        return self.launcher.is_none();
+        #[cfg(not(any(test, feature = "cuda")))]
+        true
+    }
+}
+
+impl Ops {
+    /// Runs a MobileNet block of packed layers, which only the CPU has. It passes no gradient.
+    pub fn bottleneck(&self, x: &Tensor, depthwise: &Tensor, block: &Bottleneck<'_>) -> Result<Tensor> {
+        let shape = shape_of(x)?;
+        let output = with_values([x, depthwise], |[x, taps]| block.forward(x, shape, taps, &self.threads))?;
+        Ok(untracked(
+            Storage::Cpu(CpuStorage::F32(output)),
+            block.window.output(shape, block.project.outputs()),
+        ))
+    }
+}
 
 /// Lends `work` the values of contiguous CPU tensors.
 pub(super) fn with_values<T: WithDType, R, const N: usize>(
@@ -46,8 +71,17 @@ impl Body for Fused {
             let [red, green, blue] = [0, 1, 2].map(|at| (f32::from(rgb[at]) - PIXEL_MEAN[at]) * gains[at]);
             [red, green, blue, 0.0]
         };
-        let pixels: Vec<_> = with_values([rgb], |[rgb]| rgb.as_chunks().0.iter().map(normalise).collect())?;
-        Ok(Storage::Cpu(CpuStorage::F32(pixels.into_flattened())))
+        let pixels = with_values([rgb], |[rgb]| {
+            let rgb = rgb.as_chunks().0;
+            kernels::fill_light(rgb.len(), PIXEL_CHANNELS, &self.0, &|pixels, out| {
+                out.as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(&rgb[pixels])
+                    .for_each(|(out, rgb)| *out = normalise(rgb));
+            })
+        })?;
+        Ok(Storage::Cpu(CpuStorage::F32(pixels)))
     }
 
     fn conv(
@@ -58,12 +92,13 @@ impl Body for Fused {
         then: Activation,
     ) -> Result<Storage> {
         let (shape, outputs) = (shape_of(x)?, filter.weights.dim(1)?);
-        storage([x, &filter.weights, residual.unwrap_or(x)], |[x, weights, added]| {
-            let run = |packed| kernels::conv(x, shape, packed, residual.map(|_| added), then, &self.0);
-            match &filter.packed {
-                Some(packed) => run(packed),
-                None => run(&PackedConv::new(weights, filter.window, shape.channels, outputs)),
-            }
+        let pack = |[weights]: [&[f32]; 1]| PackedConv::new(weights, filter.window, shape.channels, outputs);
+        let packed = match &filter.packed {
+            Some(packed) => packed,
+            None => &with_values([&filter.weights], pack)?,
+        };
+        storage([x, residual.unwrap_or(x)], |[x, added]| {
+            kernels::conv(x, shape, packed, residual.map(|_| added), then, &self.0)
         })
     }
 

@@ -1,3 +1,0 @@
-//! Times `kernels`.
-
-fn main() {}
