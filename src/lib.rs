@@ -11,8 +11,10 @@ pub mod io;
 mod kernels;
 #[cfg(feature = "nn")]
 pub mod net;
+pub mod proposals;
 mod raster;
 mod run;
+pub mod sds;
 pub mod seeds;
 pub mod segmenter;
 mod threads;

@@ -25,6 +25,7 @@ mod boundary;
 mod contours;
 mod curve;
 mod evaluator;
+pub mod instances;
 #[cfg(feature = "train")]
 pub(crate) mod leaves;
 mod matching;

@@ -25,6 +25,12 @@ pub struct Curve {
 }
 
 impl Curve {
+    /// Any curve. Its dot is at the point of largest F.
+    pub fn of_points(method: &str, points: &[PrecisionRecall]) -> Self {
+        let best = points.iter().copied().max_by(|a, b| a.f().total_cmp(&b.f())).unwrap_or_default();
+        Self { method: method.into(), points: points.to_vec(), best }
+    }
+
     /// The boundary curve of `summary`, if it has one.
     pub fn fb(method: &str, summary: &Summary) -> Option<Self> {
         // A threshold that leaves no boundary has a precision of 0 only by convention.

@@ -2,14 +2,14 @@
 
 use std::io::Write;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::RegionSummary;
 use crate::{LabelMap, Size};
 
 /// A mask in COCO's compressed run-length form. It serialises as `pycocotools` reads it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rle {
     /// Height and width.
     pub size: [usize; 2],
@@ -46,7 +46,7 @@ impl Rle {
     }
 
     /// The mask that starts as 0 and changes at each of these column-major positions.
-    fn from_flips(size: Size, flips: &[usize]) -> Self {
+    pub(crate) fn from_flips(size: Size, flips: &[usize]) -> Self {
         let starts = [0].into_iter().chain(flips.iter().copied());
         let ends = flips.iter().copied().chain([size.area()]);
         let runs: Vec<i64> = starts.zip(ends).map(|(start, end)| (end - start) as i64).collect();

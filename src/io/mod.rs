@@ -3,6 +3,7 @@
 mod files;
 mod image;
 mod npy;
+pub mod objects;
 mod png;
 pub mod truth;
 pub mod ucm;

@@ -9,6 +9,7 @@ pub(crate) mod mobilenet;
 pub(crate) mod network;
 pub(crate) mod ops;
 mod pretrained;
+mod semantic;
 #[cfg(test)]
 pub(crate) mod tests;
 

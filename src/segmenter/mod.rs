@@ -115,9 +115,19 @@ impl Segmenter {
     /// for a sample that is not finite; [`MemoryLimit`](crate::Error::MemoryLimit) and
     /// [`Cancelled`](crate::Error::Cancelled) as `run` decides; and whatever the network reports.
     pub fn analyse<'a>(&'a self, input: Input<'a>, run: &Run<'_>) -> Result<Analysis<'a>> {
+        self.analyse_with(input, run, |scene, run| Ok(self.represent(&[scene], run)?.remove(0)))
+    }
+
+    /// As [`Self::analyse`], with `represent` in place of the network.
+    pub(crate) fn analyse_with<'a>(
+        &'a self,
+        input: Input<'a>,
+        run: &Run<'_>,
+        represent: impl FnOnce(&Scene<'_>, &Run<'_>) -> Result<Representation>,
+    ) -> Result<Analysis<'a>> {
         let [resized, represented, _] = MILESTONES.map(|share| share / MILESTONES[2]);
         let scene = Scene::new(input, self.params.detail, &run.part(0.0, resized))?;
-        let representation = self.represent(&[&scene], &run.part(resized, represented))?.remove(0);
+        let representation = represent(&scene, &run.part(resized, represented))?;
         Analysis::new(self, scene, representation, &run.part(represented, 1.0))
     }
 

@@ -1,5 +1,6 @@
 //! Training the networks, and fitting the stages that follow them.
 
+pub mod detector;
 pub mod merge_score;
 mod mlp;
 #[cfg(feature = "nn")]

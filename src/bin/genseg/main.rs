@@ -1,11 +1,14 @@
 //! The `genseg` command.
 
 mod crf;
+mod dataset;
 #[cfg(feature = "nn")]
 mod embed;
 mod eval;
 mod inputs;
 mod model;
+#[cfg(feature = "nn")]
+mod objects;
 mod progress;
 #[cfg(feature = "train")]
 mod samples;
@@ -38,6 +41,10 @@ enum Command {
     Crf(crf::Args),
     #[cfg(feature = "nn")]
     Embed(embed::Args),
+    #[cfg(feature = "nn")]
+    Propose(objects::propose::Args),
+    #[cfg(feature = "nn")]
+    Detect(objects::detect::Args),
     Eval(eval::Args),
     #[cfg(feature = "train")]
     #[command(subcommand)]
@@ -62,6 +69,10 @@ fn execute(cli: Cli) -> Result<()> {
         Command::Crf(args) => crf::execute(args, &run),
         #[cfg(feature = "nn")]
         Command::Embed(args) => embed::execute(args, &run),
+        #[cfg(feature = "nn")]
+        Command::Propose(args) => objects::propose::execute(args, &run),
+        #[cfg(feature = "nn")]
+        Command::Detect(args) => objects::detect::execute(args, &run),
         Command::Eval(args) => eval::execute(args, &run),
         #[cfg(feature = "train")]
         Command::Train(part) => train::execute(part, &run),

@@ -16,10 +16,15 @@ const MAX_PIXELS: usize = 1 << 28;
 /// # Errors
 /// [`Error::File`] if it is missing, damaged, no PNG, or has more than 2²⁸ pixels.
 pub fn read_labels_png(path: impl AsRef<Path>) -> Result<LabelMap> {
-    decode(path.as_ref()).map_err(|cause| Error::file(path, cause))
+    Ok(read_png_values(path.as_ref())?.0)
 }
 
-fn decode(path: &Path) -> Result<LabelMap, Box<dyn std::error::Error>> {
+/// As [`read_labels_png`], with each region's value in the file.
+pub(crate) fn read_png_values(path: &Path) -> Result<(LabelMap, Vec<u64>)> {
+    decode(path).map_err(|cause| Error::file(path, cause))
+}
+
+fn decode(path: &Path) -> Result<(LabelMap, Vec<u64>), Box<dyn std::error::Error>> {
     let mut reader = png::Decoder::new(BufReader::new(File::open(path)?)).read_info()?;
     let size = Size::new(reader.info().width as usize, reader.info().height as usize);
     let length = reader.output_buffer_size().filter(|_| size.area() <= MAX_PIXELS);
@@ -39,7 +44,9 @@ fn decode(path: &Path) -> Result<LabelMap, Box<dyn std::error::Error>> {
             }
         }));
     }
-    Ok(LabelMap::from_dense(Array2::from_shape_vec(size.shape(), labels)?, numbers.len()))
+    let mut values = vec![0; numbers.len()];
+    numbers.into_iter().for_each(|(value, number)| values[number as usize] = value);
+    Ok((LabelMap::from_dense(Array2::from_shape_vec(size.shape(), labels)?, values.len()), values))
 }
 
 /// All samples of pixel `x`, which has 1 to 64 `bits`, as one number.

@@ -9,6 +9,7 @@ use std::path::Path;
 use ndarray::Array2;
 
 pub use labels::read_labels_png;
+pub(crate) use labels::read_png_values;
 pub(crate) use pairs::pair_images_with;
 pub use pairs::{Pair, Unpaired, pair_files, pair_images};
 

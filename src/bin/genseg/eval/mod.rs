@@ -1,6 +1,7 @@
 //! `genseg eval`.
 
 mod bsds;
+mod objects;
 #[cfg(feature = "train")]
 mod seed_merge;
 
@@ -16,6 +17,8 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Benchmark {
     Bsds(bsds::Args),
+    Proposals(objects::ProposalArgs),
+    Detections(objects::DetectionArgs),
     #[cfg(feature = "train")]
     SeedMerge(seed_merge::Args),
 }
@@ -23,6 +26,8 @@ enum Benchmark {
 pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     match args.benchmark {
         Benchmark::Bsds(args) => bsds::execute(args, run),
+        Benchmark::Proposals(args) => objects::proposals(args, run),
+        Benchmark::Detections(args) => objects::detections(args, run),
         #[cfg(feature = "train")]
         Benchmark::SeedMerge(args) => seed_merge::execute(args, run),
     }

@@ -1,5 +1,7 @@
 //! `genseg train`.
 
+#[cfg(feature = "nn")]
+mod detector;
 mod merge_score;
 #[cfg(feature = "nn")]
 mod network;
@@ -14,6 +16,8 @@ pub enum Part {
     Network(network::Args),
     MergeScore(merge_score::Args),
     SeedMerger(seed_merger::Args),
+    #[cfg(feature = "nn")]
+    Detector(detector::Args),
 }
 
 pub fn execute(part: Part, run: &Run<'_>) -> Result<()> {
@@ -22,5 +26,7 @@ pub fn execute(part: Part, run: &Run<'_>) -> Result<()> {
         Part::Network(args) => network::execute(args, run),
         Part::MergeScore(args) => merge_score::execute(args, run),
         Part::SeedMerger(args) => seed_merger::execute(args, run),
+        #[cfg(feature = "nn")]
+        Part::Detector(args) => detector::execute(args, run),
     }
 }
