@@ -1,8 +1,9 @@
 //! Connected components.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::ArrayView2;
 
-use crate::LabelMap;
+use super::spans::Spans;
+use crate::{LabelMap, Threads};
 
 /// Disjoint sets of the numbers `0..len`. A set is named by its smallest member.
 #[derive(Clone, Debug, Default)]
@@ -53,61 +54,11 @@ impl UnionFind {
     }
 }
 
-/// Equal pixels side by side in one row.
-struct Span {
-    start: u32,
-    end: u32,
-    label: u32,
-}
-
 /// Splits each label into its 4-connected pieces, numbered in reading order. [`LabelMap::NONE`] stays.
 pub(crate) fn connected(labels: ArrayView2<'_, u32>) -> LabelMap {
-    let (height, width) = labels.dim();
-    let labels = labels.as_standard_layout();
-    let pixels = labels.as_slice().expect("standard layout");
-    let mut spans: Vec<Span> = Vec::new();
-    let mut sets = UnionFind::default();
-    let mut above = 0..0;
-    for row in pixels.chunks_exact(width.max(1)) {
-        let first = spans.len();
-        let mut start = 0;
-        for (label, len) in runs(row) {
-            let end = start + len;
-            let span = Span { start: start as u32, end: end as u32, label };
-            let member = sets.push();
-            while !above.is_empty() {
-                let upper = &spans[above.start];
-                if upper.label == label && upper.start < span.end {
-                    sets.join(above.start as u32, member);
-                }
-                if upper.end > span.end {
-                    break;
-                }
-                above.start += 1;
-                if upper.end == span.end {
-                    break;
-                }
-            }
-            spans.push(span);
-            start = end;
-        }
-        above = first..spans.len();
-    }
-
-    let (set_of_span, set_count) = sets.into_numbers();
-    let mut numbers = vec![LabelMap::NONE; set_count];
-    let mut count = 0;
-    let mut pieces = Vec::with_capacity(pixels.len());
-    for (span, set) in spans.iter().zip(set_of_span) {
-        let number = &mut numbers[set as usize];
-        if *number == LabelMap::NONE && span.label != LabelMap::NONE {
-            *number = count;
-            count += 1;
-        }
-        pieces.resize(pieces.len() + (span.end - span.start) as usize, *number);
-    }
-    let pieces = Array2::from_shape_vec((height, width), pieces).expect("the spans cover every pixel");
-    LabelMap::from_dense(pieces, count as usize)
+    let mut spans = Spans::of(labels);
+    let count = spans.split().len();
+    LabelMap::from_dense(spans.paint(&Threads::single()), count)
 }
 
 /// The number of pixels in each region.
@@ -125,38 +76,11 @@ pub(crate) fn renumbered(regions: &LabelMap, numbers: &[u32], count: usize) -> L
     LabelMap::from_dense(regions.view().mapv(number), count)
 }
 
-/// Joins each region of fewer than `min_area` pixels to the neighbour with which it shares the longest border,
-/// until the only small ones left have no neighbour.
+/// [`Spans::absorb_specks`], for a label map.
 pub(crate) fn absorb_specks(regions: &LabelMap, min_area: usize) -> LabelMap {
-    let (labels, width) = (regions.as_slice(), regions.size().width);
-    let mut areas = areas(regions);
-    // A speck and its neighbour, once for each pixel side that they share.
-    let mut contacts = Vec::new();
-    let beside = labels.chunks_exact(width).flat_map(|row| row.iter().zip(&row[1..]));
-    beside.chain(labels.iter().zip(&labels[width..])).for_each(|(&a, &b)| {
-        if a != b && a.max(b) != LabelMap::NONE {
-            contacts.extend([(a, b), (b, a)].into_iter().filter(|pair| areas[pair.0 as usize] < min_area));
-        }
-    });
-    let mut sets = UnionFind::new(regions.count());
-    while !contacts.is_empty() {
-        contacts.sort_unstable();
-        // Each speck picks one neighbour and large regions pick none, so two large ones are never joined.
-        for of_speck in contacts.chunk_by(|a, b| a.0 == b.0) {
-            let longest = of_speck.chunk_by(|a, b| a == b).max_by_key(|border| border.len());
-            let (speck, host) = longest.expect("chunks are not empty")[0];
-            let (speck, host) = (sets.find(speck), sets.find(host));
-            if speck != host {
-                areas[sets.join(speck, host) as usize] = areas[speck as usize] + areas[host as usize];
-            }
-        }
-        contacts.retain_mut(|(speck, host)| {
-            (*speck, *host) = (sets.find(*speck), sets.find(*host));
-            speck != host && areas[*speck as usize] < min_area
-        });
-    }
-    let (numbers, count) = sets.into_numbers();
-    renumbered(regions, &numbers, count)
+    let mut spans = Spans::of(regions.view());
+    let count = spans.absorb_specks(regions.count(), min_area, |_| false);
+    LabelMap::from_dense(spans.paint(&Threads::single()), count)
 }
 
 /// Each stretch of equal values: the value and its length.
@@ -179,7 +103,7 @@ fn equal_prefix(values: &[u32]) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use ndarray::array;
+    use ndarray::{Array2, array};
     use rand::{Rng, SeedableRng};
 
     use super::*;

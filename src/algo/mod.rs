@@ -7,4 +7,5 @@ pub(crate) mod geodesic;
 pub(crate) mod mlp;
 pub(crate) mod pca;
 pub(crate) mod resize;
+pub(crate) mod spans;
 pub(crate) mod vectors;

@@ -1,6 +1,7 @@
 //! Which regions of a label map touch, and where.
 
 use crate::LabelMap;
+use crate::algo::components::runs;
 
 /// The side that a pixel shares with its right or lower neighbour.
 #[derive(Clone, Copy, Debug, Default)]
@@ -126,9 +127,9 @@ fn push_cracks(cracks: &mut Vec<Crack>, these: &[u32], those: &[u32], first: usi
 pub(crate) fn spans(labels: &LabelMap) -> impl Iterator<Item = (usize, usize, std::ops::Range<usize>)> {
     labels.as_slice().chunks_exact(labels.size().width).enumerate().flat_map(|(y, row)| {
         let mut end = 0;
-        row.chunk_by(u32::eq).filter_map(move |span| {
-            end += span.len();
-            (span[0] != LabelMap::NONE).then(|| (span[0] as usize, y, end - span.len()..end))
+        runs(row).filter_map(move |(label, len)| {
+            end += len;
+            (label != LabelMap::NONE).then(|| (label as usize, y, end - len..end))
         })
     })
 }

@@ -1,15 +1,17 @@
 //! The same tree over leaves that were drawn anew, as at another resolution.
 
-use ndarray::{ArrayView2, CowArray, Ix2};
+use ndarray::ArrayView2;
 
 use super::Hierarchy;
-use super::adjacency::{Borders, relabelled, renumbered_pairs, spans};
+use super::adjacency::{Grouping, renumbered_pairs};
 use super::contours::Meetings;
-use crate::algo::components::{UnionFind, connected};
+use crate::algo::components::UnionFind;
+use crate::algo::spans::Spans;
 use crate::{Error, LabelMap, Result, Run, Size};
 
-/// Working memory for each pixel, where leaves are much larger than pixels.
-const PIXEL_BYTES: usize = 12;
+/// Working memory for each pixel, and for each run of equal pixels.
+const PIXEL_BYTES: usize = 4;
+const SPAN_BYTES: usize = 96;
 
 impl Hierarchy {
     /// In a new map of leaves, marks pixels whose every patch is to be a leaf that merges with nothing.
@@ -25,31 +27,18 @@ impl Hierarchy {
     /// # Errors
     /// [`Error::Invalid`] if `leaves` is empty or names no leaf; [`Error::MemoryLimit`] as `run` decides.
     pub fn refit(&self, leaves: ArrayView2<'_, u32>, run: &Run<'_>) -> Result<Self> {
-        self.refit_with(leaves.into(), 0, run)
+        Size::of(leaves.shape()).require_usable("leaves")?;
+        run.require_memory("the hierarchy", &[leaves.len(), PIXEL_BYTES])?;
+        self.refit_spans(Spans::of(leaves), 0, run)
     }
 
     /// As [`Self::refit`]; a leaf that has shrunk below `min_size` joins a neighbour too.
-    pub(crate) fn refit_with(
-        &self,
-        leaves: CowArray<'_, u32, Ix2>,
-        min_size: usize,
-        run: &Run<'_>,
-    ) -> Result<Self> {
-        Size::of(leaves.shape()).require_usable("leaves")?;
-        run.require_memory("the hierarchy", &[leaves.len(), PIXEL_BYTES])?;
-        let pieces = connected(leaves.view());
-        let (borders, (origins, areas)) = run.threads().join(
-            || Borders::of(&pieces).pairs,
-            || {
-                let (mut origins, mut areas) = (vec![0; pieces.count()], vec![0; pieces.count()]);
-                for (piece, y, columns) in spans(&pieces) {
-                    origins[piece] = leaves[[y, columns.start]];
-                    areas[piece] += columns.len();
-                }
-                (origins, areas)
-            },
-        );
-        drop(leaves);
+    pub(crate) fn refit_spans(&self, mut pieces: Spans, min_size: usize, run: &Run<'_>) -> Result<Self> {
+        run.require_memory("the hierarchy", &[pieces.len(), SPAN_BYTES])?;
+        let origins = pieces.split();
+        let (areas, mut contacts) = (pieces.areas(origins.len()), Vec::new());
+        pieces.for_each_contact(|pair, _| contacts.push(pair));
+        let borders = Grouping::new(&contacts, origins.len()).pairs;
         if let Some(stray) =
             origins.iter().find(|&&leaf| leaf != Self::APART && leaf as usize >= self.leaves.count())
         {
@@ -81,11 +70,8 @@ impl Hierarchy {
                 self.region(origin)?.embedding
             });
         }
-        let leaves = if origins.len() == pieces.count() {
-            pieces
-        } else {
-            relabelled(&pieces, &numbers, origins.len())
-        };
+        pieces.renumber(&numbers);
+        let leaves = LabelMap::from_dense(pieces.paint(run.threads()), origins.len());
         Ok(Self::assemble(leaves, touching, means, joins))
     }
 

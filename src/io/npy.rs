@@ -28,11 +28,10 @@ pub fn read_float_npy<D: Dimension>(path: &Path) -> Result<Array<f32, D>> {
         Some("<f4" | ">f4") => read_npy(path),
         Some("<f8" | ">f8") => Ok(read_npy::<f64, D>(path)?.mapv(|value| value as f32)),
         Some(kind @ ("<f2" | ">f2")) => {
- let decode = if kind == "<f2" { half::f16::from_le_bytes } else { half::f16::from_be_bytes };
+            let decode = if kind == "<f2" { half::f16::from_le_bytes } else { half::f16::from_be_bytes };
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes).map_err(|cause| Error::file(path, cause))?;
-            let values =
-                bytes.as_chunks().0.iter().map(|&pair| decode(pair).to_f32()).collect();
+            let values = bytes.as_chunks().0.iter().map(|&pair| decode(pair).to_f32()).collect();
             Array::from_shape_vec(header.shape.as_slice().set_f(header.layout.is_fortran()), values)
                 .and_then(Array::into_dimensionality)
                 .map_err(|cause| Error::file(path, format!("has the shape {:?} ({cause})", header.shape)))
@@ -46,8 +45,12 @@ pub fn read_float_npy<D: Dimension>(path: &Path) -> Result<Array<f32, D>> {
 /// The header, and the file from its first value on.
 fn open(path: &Path) -> Result<(Header, File)> {
     let mut file = File::open(path).map_err(|cause| Error::file(path, cause))?;
-    let header = Header::from_reader(&mut file)
-        .map_err(|cause| Error::file(path, format!("is not a .npy file ({cause}); save one array with numpy.save, not as .npz or .pt")))?;
+    let header = Header::from_reader(&mut file).map_err(|cause| {
+        Error::file(
+            path,
+            format!("is not a .npy file ({cause}); save one array with numpy.save, not as .npz or .pt"),
+        )
+    })?;
     // The reader allocates whatever the header asks for, and a failed allocation would end the process.
     let values = header.shape.iter().fold(1u64, |count, &side| count.saturating_mul(side as u64));
     if file.metadata().is_ok_and(|file| file.len() < values) {

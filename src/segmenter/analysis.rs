@@ -1,10 +1,8 @@
 //! From what the network saw to regions at the image's size.
 
-use ndarray::Zip;
-
 use super::scene::Scene;
 use super::{Granularity, Method, Segmenter};
-use crate::algo::components::{absorb_specks, connected};
+use crate::algo::components::absorb_specks;
 use crate::hierarchy::{Hierarchy, HierarchyParams, Source};
 use crate::{ImageView, LabelMap, Representation, Result, Run};
 
@@ -140,19 +138,10 @@ impl<'a> Analysis<'a> {
             return Ok(if min_size > 1 { absorb_specks(&working, min_size) } else { working });
         }
         let mut labels = self.scene.enlarge(&working, &|_, _| 1.0, run)?;
-        let min_size = min_size.max((SPECK_AREA * labels.len()).div_ceil(working.size().area()));
-        if !labels.iter().any(|&label| label == Hierarchy::APART) {
-            let pieces = connected(labels.view());
-            drop(labels);
-            return Ok(absorb_specks(&pieces, min_size));
-        }
-        // Transparent pixels are set aside, so that they neither absorb specks nor are absorbed.
-        let pieces = connected(
-            labels.mapv(|label| if label == Hierarchy::APART { LabelMap::NONE } else { label }).view(),
-        );
-        Zip::from(&mut labels).and(absorb_specks(&pieces, min_size).view()).for_each(|label, &absorbed| {
-            *label = if *label == Hierarchy::APART { Hierarchy::APART } else { absorbed };
-        });
-        Ok(connected(labels.view()))
+        let speck = (SPECK_AREA * labels.size().area()).div_ceil(working.size().area());
+        let origins = labels.split();
+        let transparent = |piece: u32| origins[piece as usize] == Hierarchy::APART;
+        let count = labels.absorb_specks(origins.len(), min_size.max(speck), transparent);
+        Ok(LabelMap::from_dense(labels.paint(run.threads()), count))
     }
 }

@@ -6,6 +6,7 @@ use ndarray::{Array2, Array3, ArrayBase, ArrayView2, CowRepr, Ix2, Ix3, ViewRepr
 
 use super::fit::{Cost, fit_borders};
 use crate::algo::resize::{resize_rgb, sample_centres};
+use crate::algo::spans::Spans;
 use crate::hierarchy::Hierarchy;
 use crate::run::require_available;
 use crate::{ImageView, LabelMap, Result, Run, Size};
@@ -18,8 +19,10 @@ const TOLERANCE: f64 = 1.12;
 const MAX_ENLARGEMENT: f64 = 4.0;
 /// The longest working side, as a multiple of a square's. The network pads a thin strip to many times its area.
 const MAX_ELONGATION: f64 = 8.0;
-/// A bound on the memory for each pixel of the image: its colours, its mask, and three label maps.
-pub(super) const BYTES_PER_PIXEL: usize = 18;
+/// A bound on the memory for each pixel of the image: its colours, its mask, and two label maps.
+pub(super) const BYTES_PER_PIXEL: usize = 14;
+/// A bound on the memory for each run of equal labels.
+const BYTES_PER_SPAN: usize = 96;
 
 /// An image, and which of its pixels to segment. A plain [`ImageView`] converts into one.
 ///
@@ -116,23 +119,34 @@ impl<'a> Scene<'a> {
 
     /// Working labels at the size of the image, with [`Hierarchy::APART`] where it is transparent and [`LabelMap::NONE`]
     /// outside its mask. A label may vanish, or fall into pieces.
-    pub(super) fn enlarge(&self, labels: &LabelMap, cost: Cost<'_>, run: &Run<'_>) -> Result<Array2<u32>> {
+    pub(super) fn enlarge(&self, labels: &LabelMap, cost: Cost<'_>, run: &Run<'_>) -> Result<Spans> {
         let mut labels = labels.view().to_owned();
-        if let Some(resized) = &self.resized {
-            // The mask has detail that its working copy lacks, so every working pixel needs a label.
-            if self.coverage.is_some() {
-                spread(&mut labels);
+        let fitted = match &self.resized {
+            Some(resized) => {
+                // The mask has detail that its working copy lacks, so every working pixel needs a label.
+                if self.coverage.is_some() {
+                    spread(&mut labels);
+                }
+                fit_borders(labels, resized.view(), self.rgb.view(), cost, run)?
             }
-            labels = fit_borders(labels.view(), resized.view(), self.rgb.view(), cost, run)?;
-        }
-        if let Some(coverage) = &self.coverage {
-            Zip::from(&mut labels).and(coverage).for_each(|label, coverage| match coverage {
-                Coverage::Visible => {}
-                Coverage::Transparent => *label = Hierarchy::APART,
-                Coverage::Outside => *label = LabelMap::NONE,
+            None => Spans::of(labels.view()),
+        };
+        let Some(coverage) = &self.coverage else { return Ok(fitted) };
+        let (mut covered, mut row) = (Spans::new(coverage.ncols()), vec![0; coverage.ncols()]);
+        for (y, coverage) in coverage.rows().into_iter().enumerate() {
+            fitted.paint_row(y, &mut row);
+            Zip::from(&mut row).and(coverage).for_each(|label, coverage| {
+                *label = match coverage {
+                    Coverage::Visible => *label,
+                    Coverage::Transparent => Hierarchy::APART,
+                    Coverage::Outside => LabelMap::NONE,
+                }
             });
+            covered.push_row(&row);
+            // A dithered mask has about as many runs as pixels.
+            run.require_memory("the outline of the mask", &[covered.len(), BYTES_PER_SPAN])?;
         }
-        Ok(labels)
+        Ok(covered)
     }
 
     /// A hierarchy of the working image, carried to the image itself. No leaf shrinks below `min_size` pixels.
@@ -142,7 +156,7 @@ impl<'a> Scene<'a> {
         }
         // Giving a pixel to the wrong leaf shows in every cut below the level at which the two meet.
         let leaves = self.enlarge(working.leaves(), &working.meeting_levels(), &run.part(0.0, 0.6))?;
-        working.refit_with(leaves.into(), min_size, &run.part(0.6, 1.0))
+        working.refit_spans(leaves, min_size, &run.part(0.6, 1.0))
     }
 }
 
