@@ -1,7 +1,7 @@
 //! Reading photographs and masks.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Seek};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek};
 use std::path::Path;
 
 use image::metadata::Orientation;
@@ -9,6 +9,7 @@ use image::{DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, Imag
 use ndarray::Array2;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
+use zune_jpeg::zune_core::bytestream::{ZByteReaderTrait, ZCursor};
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
@@ -95,12 +96,17 @@ impl Limits {
     }
 
     /// Uses the `image` crate's own JPEG decoder, but directly: the crate fills a file that is cut short with grey.
-    fn decode_jpeg(&self, file: BufReader<File>) -> Result<(DynamicImage, Orientation), Problem> {
-        let mut decoder = jpeg_header(file)?;
+    fn decode_jpeg(&self, mut file: BufReader<File>) -> Result<(DynamicImage, Orientation), Problem> {
+        let decoder = jpeg_header(&mut file)?;
         let (width, height) = decoder.dimensions().expect("the header is decoded");
         // A progressive file keeps two bytes for each of up to four samples beside the result.
         let progressive = decoder.info().is_some_and(|info| info.sof.is_progressive());
         self.admit(Size::new(width, height), if progressive { 11 } else { 6 })?;
+        // The decoder seeks so often that it would read a buffered file many times over.
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        let mut decoder = jpeg_header(ZCursor::new(bytes))?;
         let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
         let grey = decoder.input_colorspace() == Some(ColorSpace::Luma);
         let colours = if grey { ColorSpace::Luma } else { ColorSpace::RGB };
@@ -199,7 +205,7 @@ fn open(path: &Path) -> Result<(ImageFormat, BufReader<File>), Problem> {
     }
 }
 
-fn jpeg_header<R: BufRead + Seek>(file: R) -> Result<JpegDecoder<R>, Problem> {
+fn jpeg_header<R: ZByteReaderTrait>(file: R) -> Result<JpegDecoder<R>, Problem> {
     let options =
         DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
     let mut decoder = JpegDecoder::new_with_options(file, options);

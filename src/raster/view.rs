@@ -148,25 +148,31 @@ impl<'a> ImageView<'a> {
         if !self.layout.has_alpha() {
             return None;
         }
-        let transparent: Vec<bool> = match self.samples {
-            Samples::U8(samples) => self.pixels(samples).map(|pixel| pixel[3] == 0).collect(),
-            Samples::U16(samples) => self.pixels(samples).map(|pixel| pixel[3] == 0).collect(),
-            Samples::F32(samples) => self.pixels(samples).map(|pixel| pixel[3] <= 0.0).collect(),
-        };
-        let any = transparent.contains(&true);
-        any.then(|| Array2::from_shape_vec(self.size.shape(), transparent).expect("one for each pixel"))
+        match self.samples {
+            Samples::U8(samples) => self.alphas_where(samples, |alpha| alpha == 0),
+            Samples::U16(samples) => self.alphas_where(samples, |alpha| alpha == 0),
+            Samples::F32(samples) => self.alphas_where(samples, |alpha| alpha <= 0.0),
+        }
     }
 
-    fn rows<T>(&self, samples: &'a [T]) -> impl Iterator<Item = std::slice::ChunksExact<'a, T>> {
+    fn alphas_where<T: Copy>(&self, samples: &'a [T], holds: impl Fn(T) -> bool) -> Option<Array2<bool>> {
+        let rows =
+            || self.rows(samples).map(|row| row.as_chunks::<4>().0.iter().map(|pixel| holds(pixel[3])));
+        // No early exit within a row, so that it is compared in SIMD.
+        rows().any(|row| row.fold(false, |any, holds| any | holds)).then(|| {
+            let mut marks = Vec::with_capacity(self.size.area());
+            rows().for_each(|row| marks.extend(row));
+            Array2::from_shape_vec(self.size.shape(), marks).expect("one for each pixel")
+        })
+    }
+
+    fn rows<T>(&self, samples: &'a [T]) -> impl Iterator<Item = &'a [T]> {
         let (Size { width, height }, channels) = (self.size, self.layout.channels());
-        samples
-            .chunks(self.row_stride)
-            .take(height)
-            .map(move |row| row[..width * channels].chunks_exact(channels))
+        samples.chunks(self.row_stride).take(height).map(move |row| &row[..width * channels])
     }
 
     fn pixels<T>(&self, samples: &'a [T]) -> impl Iterator<Item = &'a [T]> {
-        self.rows(samples).flatten()
+        self.rows(samples).flat_map(|row| row.chunks_exact(self.layout.channels()))
     }
 
     fn convert<T: Copy>(
@@ -175,18 +181,24 @@ impl<'a> ImageView<'a> {
         colour: impl Fn(T) -> u8,
         alpha: impl Fn(T) -> u8,
     ) -> Vec<u8> {
-        let (positions, has_alpha) = (self.layout.rgb_positions(), self.layout.has_alpha());
         let mut rgb = Vec::with_capacity(self.size.area());
+        let reversed = self.layout.rgb_positions()[0] == 2;
+        let colours = |pixel: &[T]| {
+            let [a, b, c] = [pixel[0], pixel[1], pixel[2]].map(&colour);
+            if reversed { [c, b, a] } else { [a, b, c] }
+        };
+        let over_backdrop = |pixel: &[T; 4]| match u32::from(alpha(pixel[3])) {
+            255 => colours(pixel),
+            alpha => colours(pixel)
+                .map(|value| ((u32::from(value) * alpha + BACKDROP * (255 - alpha) + 127) / 255) as u8),
+        };
         for row in self.rows(samples) {
-            rgb.extend(row.map(|pixel| {
-                let colour = positions.map(|at| colour(pixel[at]));
-                match if has_alpha { u32::from(alpha(pixel[3])) } else { 255 } {
-                    255 => colour,
-                    alpha => colour.map(|value| {
-                        ((u32::from(value) * alpha + BACKDROP * (255 - alpha) + 127) / 255) as u8
-                    }),
-                }
-            }));
+            match self.layout.channels() {
+                1 => rgb.extend(row.iter().map(|&grey| [colour(grey); 3])),
+                3 => rgb.extend(row.as_chunks::<3>().0.iter().map(|pixel| colours(pixel))),
+                _ if self.layout.has_alpha() => rgb.extend(row.as_chunks().0.iter().map(over_backdrop)),
+                _ => rgb.extend(row.as_chunks::<4>().0.iter().map(|pixel| colours(pixel))),
+            }
         }
         rgb.into_flattened()
     }
