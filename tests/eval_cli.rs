@@ -271,3 +271,49 @@ fn a_protocol_out_of_range_is_wrong_usage() {
         folder.fails(&format!("--truth truth --results truth {option}"), 2, &[cause]);
     }
 }
+
+#[test]
+#[cfg(feature = "builtin-weights")]
+fn a_model_run_in_place_scores_as_its_saved_results_do() {
+    let folder = Folder::new();
+    let photograph = image::load_from_memory(include_bytes!("../examples/sample.jpg")).unwrap();
+    for (stem, left) in [("a", 100), ("b", 300)] {
+        let part = photograph.crop_imm(left, 150, SHAPE.1 as u32, SHAPE.0 as u32);
+        part.save(folder.path(&format!("images/{stem}.png"))).unwrap();
+    }
+    for (method, levels, saving, thresholds) in [
+        ("hierarchy", "", "--ucm", 99),
+        ("dgs", " --levels 0.5", "--level=0.5", 12),
+        ("dgs-unary", " --levels 0.5", "--level=0.5", 12),
+    ] {
+        let mut segment = Command::new(env!("CARGO_BIN_EXE_genseg"));
+        segment
+            .current_dir(folder.0.path())
+            .args(["segment", "images", "-o", method, "--method", method, saving]);
+        assert!(segment.output().unwrap().status.success());
+        let saved = folder.json(&format!("--truth truth --results {method}"));
+        let in_place = folder.json(&format!("--truth truth --images images --method {method}{levels}"));
+        for measure in ["fb", "fop", "covering", "pri", "vi"] {
+            assert_eq!(
+                in_place[measure]["ods"].as_f64().unwrap(),
+                saved[measure]["ods"],
+                "{method}, {measure}"
+            );
+        }
+        let text = folder.text(&format!("--truth truth --images images --method {method}"));
+        assert!(text.contains(&format!("Thresholds: {thresholds} (0.0")), "{text}");
+    }
+
+    photograph.save(folder.path("images/b.png")).unwrap();
+    folder.fails("--truth truth --images images", 1, &["b.png", "is 600×400, but must be 41×30"]);
+    fs::remove_file(folder.path("images/b.png")).unwrap();
+    folder.fails("--truth truth --images images", 1, &["nothing for the ground truth b.png"]);
+    assert_eq!(folder.json("--truth truth --images images --subset")["protocol"]["images"], 1);
+    for usage in [
+        "--truth truth",
+        "--truth truth --results dgs --images images",
+        "--truth truth --results dgs --model best",
+    ] {
+        folder.fails(usage, 2, &["--results"]);
+    }
+}

@@ -5,9 +5,12 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use genseg::LabelMap;
+use genseg::io::truth::read_truth;
+use genseg::io::ucm::read_strengths;
 use genseg::io::{Limits, read_float_npy, read_image, read_mask, read_npy, write_labels_png, write_npy};
 use genseg::ndarray::{Array2, Array3, Ix2, array};
 use image::{DynamicImage, GrayImage, ImageBuffer, ImageFormat, Luma, Rgb, Rgba, RgbaImage};
+use matrw::{CellArray, MatFile, MatVariable, NumericArray, Structure};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -205,24 +208,81 @@ fn floats_of_every_width_are_read() {
     });
 }
 
+type Damage = Vec<(prop::sample::Index, u8, bool)>;
+
+/// A few bytes to overwrite, half of them near the start, where the headers are.
+fn damage() -> impl Strategy<Value = Damage> {
+    prop::collection::vec(any::<(prop::sample::Index, u8, bool)>(), 1..4)
+}
+
+fn damaged(mut bytes: Vec<u8>, damage: &Damage) -> Vec<u8> {
+    for &(place, value, in_header) in damage {
+        let place = place.index(if in_header { bytes.len().min(200) } else { bytes.len() });
+        bytes[place] = value;
+    }
+    bytes
+}
+
+/// The bytes of the file that `write` makes.
+fn saved(write: impl FnOnce(&Path)) -> Vec<u8> {
+    with_file("saved", b"", |path| {
+        write(path);
+        std::fs::read(path).unwrap()
+    })
+}
+
+/// Ground truth as BSDS500 stores it.
+fn mat_file(compress: bool) -> Vec<u8> {
+    let labels = NumericArray::new(vec![2, 3], vec![1u16, 1, 2, 2, 3, 3].into(), None).unwrap();
+    let fields = [("Segmentation".to_owned(), MatVariable::NumericArray(labels))];
+    let annotator = MatVariable::Structure(Structure::new(fields.into_iter().collect()));
+    let mut file = MatFile::new();
+    file.insert("groundTruth", MatVariable::CellArray(CellArray::new(vec![1, 1], vec![annotator]).unwrap()));
+    saved(|path| matrw::save_matfile_v7(path.to_str().unwrap(), file, compress).unwrap())
+}
+
 proptest! {
     #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn a_damaged_file_gives_an_image_or_an_error(
         name in prop::sample::select([&LOSSLESS[..], &LOSSY].concat()),
-        damage in prop::collection::vec(any::<(prop::sample::Index, u8, bool)>(), 1..4),
+        damage in damage(),
     ) {
-        let mut bytes = std::fs::read(form(name)).unwrap();
-        for (place, value, in_header) in damage {
-            let place = place.index(if in_header { 200 } else { bytes.len() });
-            bytes[place] = value;
-        }
+        let bytes = damaged(std::fs::read(form(name)).unwrap(), &damage);
         let mut limits = Limits::default();
         limits.max_pixels = 100_000;
         match with_file(name, &bytes, |path| limits.read_image(path)) {
             Ok(image) => prop_assert!(image.view().size().area() <= limits.max_pixels),
             Err(error) => prop_assert!(error.to_string().contains(name)),
+        }
+    }
+
+    #[test]
+    fn damaged_ground_truth_gives_labels_or_an_error(form in 0..3usize, damage in damage()) {
+        let (name, bytes) = match form {
+            0 => ("a.png", saved(|path| write_labels_png(path, array![[1, 2, 3], [1, 2, 3]].view()).unwrap())),
+            _ => ("a.mat", mat_file(form == 1)),
+        };
+        prop_assert_eq!(with_file(name, &bytes, |path| read_truth(path).unwrap())[0].count(), 3);
+        match with_file(name, &damaged(bytes, &damage), |path| read_truth(path)) {
+            Ok(maps) => prop_assert!(maps.iter().all(|map| map.size().area() == 6)),
+            Err(error) => prop_assert!(error.to_string().contains(name)),
+        }
+    }
+
+    #[test]
+    fn damaged_arrays_and_edge_maps_give_values_or_an_error(damage in damage()) {
+        let array = saved(|path| write_npy(path, Array2::from_elem((5, 9), 0.5f32).view()).unwrap());
+        let edges = encoded(&picture().into_luma8().into(), ImageFormat::Png);
+        for outcome in [
+            with_file("values.npy", &damaged(array, &damage), read_float_npy::<Ix2>),
+            with_file("values.png", &damaged(edges, &damage), |path| read_strengths(path)),
+        ] {
+            match outcome {
+                Ok(values) => prop_assert!([5 * 9, 45 * 30].contains(&values.len())),
+                Err(error) => prop_assert!(error.to_string().contains("values.")),
+            }
         }
     }
 }
