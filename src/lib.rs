@@ -1,6 +1,8 @@
 //! Splits any photograph into regions, without knowing what they are.
 
 mod algo;
+#[cfg(feature = "capi")]
+mod capi;
 pub mod crf;
 mod error;
 pub mod eval;

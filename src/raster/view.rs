@@ -106,6 +106,21 @@ impl<'a> ImageView<'a> {
         Self::rgb(rgb.to_slice().expect("row-major"), Size::of(rgb.shape())).expect("three channels")
     }
 
+    /// The samples, from the first row's on.
+    pub fn samples(&self) -> Samples<'a> {
+        self.samples
+    }
+
+    /// The order of a pixel's samples.
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// The number of samples from one row to the next.
+    pub fn row_stride(&self) -> usize {
+        self.row_stride
+    }
+
     /// The size in pixels.
     pub fn size(&self) -> Size {
         self.size
