@@ -6,8 +6,9 @@ use ndarray::ArrayD;
 use super::features::Features;
 use super::lattice::{Lattice, Patch};
 use super::rows::Corner;
+use super::table::Table;
 use super::term::Term;
-use super::tiling::{self, Tile};
+use super::tiling::{self, Group, Tile};
 use super::{Grid, Inference, Kernel, Unary};
 use crate::{Error, Result, Run};
 
@@ -28,7 +29,7 @@ impl DenseCrf {
     /// The number of mean-field updates that is usually enough.
     pub const DEFAULT_ITERATIONS: usize = 5;
 
-    /// Builds a permutohedral lattice for each kernel. One with `d` features takes about `8 d + 12` bytes a point.
+    /// Builds a permutohedral lattice for each kernel. One with `d` features takes about `4 d + 8` bytes a point.
     ///
     /// # Errors
     /// [`Error::Invalid`] for an empty grid, a guide of another shape, a sigma that is not positive, or a weight
@@ -40,12 +41,12 @@ impl DenseCrf {
             kernels.iter().map(|kernel| Features::new(grid, kernel)).collect::<Result<Vec<_>>>()?;
         let mut bytes = tiling::bytes(&grid);
         for features in &features {
-            let per_point = (features.count() + 1) * size_of::<Corner>() + size_of::<f32>();
-            bytes = bytes.saturating_add(grid.point_count().saturating_mul(per_point));
+            let per_group = (features.count() + 1) * size_of::<Corner>() + size_of::<Group<f32>>();
+            bytes = bytes.saturating_add(tiling::group_count(&grid).saturating_mul(per_group));
         }
         run.require_memory("the CRF's lattice", &[bytes])?;
 
-        let tiles = tiling::tiles(&grid);
+        let tiles = tiling::tiles(&grid, 1 + features.iter().map(Features::count).max().unwrap_or(0));
         let mut patches = Vec::new();
         let placing = run.part(0.0, 0.7);
         for (done, features) in features.iter().enumerate() {
@@ -54,10 +55,12 @@ impl DenseCrf {
         }
         run.checkpoint(7, 10)?;
         let threads = run.threads();
-        let terms =
-            threads.map(patches.into_iter().zip(&features).zip(kernels), |((patches, features), kernel)| {
-                Term::new(Lattice::new(patches, features.count(), threads), kernel, &tiles, threads)
-            });
+        let terms = threads.map(
+            patches.into_iter().zip(&features).zip(kernels),
+            |(((patches, corners), features), kernel)| {
+                Term::new(Lattice::new(patches, corners, features.count(), threads), kernel, &tiles, threads)
+            },
+        );
         let terms = terms.into_iter().collect::<Result<_>>()?;
         run.checkpoint(1, 1)?;
         Ok(Self { grid, tiles: tiles.into(), terms, bytes })
@@ -123,12 +126,20 @@ impl fmt::Debug for DenseCrf {
 }
 
 /// Builds a patch for each tile. The number of vertices shows only now, so `bytes` grows batch by batch.
-fn place(features: &Features<'_>, tiles: &[Tile], bytes: &mut usize, run: &Run<'_>) -> Result<Vec<Patch>> {
+fn place(
+    features: &Features<'_>,
+    tiles: &[Tile],
+    bytes: &mut usize,
+    run: &Run<'_>,
+) -> Result<(Vec<Patch>, Table<Corner>)> {
+    let corner_counts = || tiles.iter().map(|tile| tile.groups.len() * (features.count() + 1));
+    let mut corners = Table::zeroed(corner_counts().sum())?;
+    let mut jobs: Vec<_> = tiles.iter().zip(corners.split(corner_counts())).collect();
     let mut patches = Vec::with_capacity(tiles.len());
     let mut copies = 0;
-    for batch in tiles.chunks(16 * run.threads().count()) {
+    for batch in jobs.chunks_mut(16 * run.threads().count()) {
         run.checkpoint(patches.len(), tiles.len())?;
-        for patch in run.threads().map(batch, |tile| Patch::new(features, tile)) {
+        for patch in run.threads().map(batch, |(tile, corners)| Patch::new(features, tile, corners)) {
             let patch = patch?;
             copies += patch.vertex_count();
             *bytes = bytes.saturating_add(patch.vertex_count() * Lattice::bytes_per_copy(features.count()));
@@ -140,5 +151,5 @@ fn place(features: &Features<'_>, tiles: &[Tile], bytes: &mut usize, run: &Run<'
             return Err(Error::invalid("sigmas", problem));
         }
     }
-    Ok(patches)
+    Ok((patches, corners))
 }

@@ -4,8 +4,9 @@ use std::sync::Mutex;
 use ndarray::ArrayD;
 
 use super::compatibility::Mixer;
-use super::rows::{Layout, Table, zeroed};
+use super::rows::{Layout, Link};
 use super::sweep::{Scratch, Sweep};
+use super::table::{Table, zeroed};
 use super::term::End;
 use super::{DenseCrf, Unary, tiling};
 use crate::{Result, Run, Threads};
@@ -60,7 +61,7 @@ impl<'a> Inference<'a> {
     }
 
     pub(super) fn check_unary(&self, run: &Run<'_>) -> Result<()> {
-        self.sweep()?.run(vec![(); self.crf.tiles.len()], run.threads(), |(), _| {}).map(drop)
+        self.sweep()?.run(vec![(); self.crf.tiles.len()], run.threads(), |(), _| {})
     }
 
     /// The number of labels.
@@ -111,17 +112,17 @@ impl<'a> Inference<'a> {
     /// # Errors
     /// [`Error::MemoryLimit`](crate::Error::MemoryLimit) or [`Error::OutOfMemory`](crate::Error::OutOfMemory).
     pub fn marginals(&self, run: &Run<'_>) -> Result<ArrayD<f32>> {
-        let (labels, width) = (self.layout.labels(), self.layout.width());
+        let labels = self.layout.labels();
         require_memory(&self.crf, &self.layout, 1, labels, run)?;
         let mut marginals = zeroed(self.crf.grid.point_count() * labels)?;
         self.sweep()?.run(
             tiling::deal(&self.crf.tiles, &mut marginals, labels),
             run.threads(),
-            |strips, block| {
-                self.layout.softmax(block.logits);
+            |strips, mut block| {
+                block.exponentiate(&self.layout);
                 let targets = strips[block.strip][block.in_strip.start * labels..].chunks_exact_mut(labels);
-                for (target, row) in targets.zip(block.logits.chunks_exact(width)) {
-                    target.copy_from_slice(&row[..labels]);
+                for (target, row) in targets.zip(block.marginals(&self.layout)) {
+                    target.iter_mut().zip(row).for_each(|(target, marginal)| *target = marginal);
                 }
             },
         )?;
@@ -142,13 +143,12 @@ impl<'a> Inference<'a> {
 
     fn divergence_from_unary(&self, threads: &Threads) -> Result<f64> {
         let (sweep, layout) = (self.sweep()?, &self.layout);
-        let totals = sweep.run(vec![0.0; self.crf.tiles.len()], threads, |total: &mut f64, block| {
-            layout.softmax(block.logits);
-            for (row, scores) in
-                block.logits.chunks_exact(layout.width()).zip(block.unary.chunks(layout.labels()))
-            {
-                for (&marginal, score) in row.iter().zip(scores).filter(|(marginal, _)| **marginal > 0.0) {
-                    *total += f64::from(marginal) * f64::from(marginal.ln() - sweep.unary.sign() * score);
+        let mut totals = vec![0.0; self.crf.tiles.len()];
+        sweep.run(totals.iter_mut().collect(), threads, |total, mut block| {
+            block.exponentiate(layout);
+            for (row, scores) in block.marginals(layout).zip(block.unary.chunks(layout.labels())) {
+                for (marginal, score) in row.zip(scores).filter(|(marginal, _)| *marginal > 0.0) {
+                    **total += f64::from(marginal) * f64::from(marginal.ln() - sweep.unary.sign() * score);
                 }
             }
         })?;
@@ -172,7 +172,7 @@ impl<'a> Inference<'a> {
                 pairs.map(|(&sum, &message)| f64::from(sum) * f64::from(message)).sum::<f64>()
             });
             // Each pair of points has been counted from both ends.
-            energy -= 0.5 * f64::from(term.gain) * gains.iter().sum::<f64>();
+            energy -= 0.5 * gains.iter().sum::<f64>();
         }
         Ok(energy)
     }
@@ -180,23 +180,23 @@ impl<'a> Inference<'a> {
     /// Splats the marginals onto each kernel's table of `sums`, scaled as for that `end` of a message.
     fn splat(&self, end: End, sums: &mut [Table], threads: &Threads) -> Result<()> {
         let (terms, layout) = (&self.crf.terms, &self.layout);
-        let mut shares: Vec<Vec<&mut [f32]>> = self.crf.tiles.iter().map(|_| Vec::new()).collect();
+        let mut links: Vec<Vec<Link<'_>>> = self.crf.tiles.iter().map(|_| Vec::new()).collect();
         for (term, sums) in terms.iter().zip(sums) {
-            for (shares, share) in shares.iter_mut().zip(term.lattice.shares(sums, layout)) {
-                shares.push(share);
+            for ((links, tile), share) in
+                links.iter_mut().zip(&*self.crf.tiles).zip(term.lattice.shares(sums, layout))
+            {
+                links.push((term.stencil(end, tile), share));
             }
         }
-        self.sweep()?.run(shares, threads, |shares, block| {
-            layout.softmax(block.logits);
-            for (term, sums) in terms.iter().zip(shares) {
-                let patch = &term.lattice.patches()[block.tile];
-                if block.in_strip.start == 0 {
-                    let new = patch.new_vertices(block.strip);
+        self.sweep()?.run(links, threads, |links, mut block| {
+            if block.in_strip.start == 0 {
+                for (term, (_, sums)) in terms.iter().zip(&mut *links) {
+                    let new = term.lattice.patches()[block.tile].new_vertices(block.strip);
                     sums[new.start * layout.width()..new.end * layout.width()].fill(0.0);
                 }
-                let scales = term.scales(end, block.tile, block.in_tile.clone());
-                layout.splat(block.logits, patch.corners(block.in_tile.clone()), scales, sums);
             }
+            block.exponentiate(layout);
+            layout.splat(block.logits, block.totals, block.first_group, links);
         })?;
         Ok(())
     }

@@ -1,8 +1,7 @@
-use std::ops::Range;
-
 use super::lattice::Lattice;
-use super::rows::Layout;
-use super::tiling::{STRIP, Tile};
+use super::rows::{Layout, Stencil, WEIGHT_UNIT};
+use super::table::Table;
+use super::tiling::{GROUP, Group, STRIP, Tile};
 use super::{Compatibility, Normalization};
 use crate::{Result, Threads};
 
@@ -11,10 +10,10 @@ pub(super) struct Term {
     pub lattice: Lattice,
     pub compatibility: Compatibility,
     /// The factor on every message.
-    pub gain: f32,
+    gain: f32,
     normalization: Normalization,
-    /// For each tile, the normalising factor of each point.
-    scales: Vec<Vec<f32>>,
+    /// The normalising factor of each point.
+    scales: Option<Table<Group<f32>>>,
 }
 
 /// An end of a message.
@@ -33,50 +32,62 @@ impl Term {
     ) -> Result<Self> {
         let normalization = kernel.normalization;
         let scales = match normalization {
-            Normalization::None => Vec::new(),
-            Normalization::Before | Normalization::After => scales(&lattice, tiles, false, threads)?,
-            Normalization::Symmetric => scales(&lattice, tiles, true, threads)?,
+            Normalization::None => None,
+            Normalization::Before | Normalization::After => Some(scales(&lattice, tiles, false, threads)?),
+            Normalization::Symmetric => Some(scales(&lattice, tiles, true, threads)?),
         };
         let (gain, compatibility) = (kernel.weight * lattice.gain(), kernel.compatibility.clone());
         Ok(Self { lattice, compatibility, gain, normalization, scales })
     }
 
-    /// The factors at one end of the messages of at most a strip of the points of a tile.
-    pub fn scales(&self, end: End, tile: usize, points: Range<usize>) -> &[f32] {
-        match (self.normalization, end) {
-            (Normalization::Symmetric, _)
-            | (Normalization::Before, End::Sender)
-            | (Normalization::After, End::Receiver) => &self.scales[tile][points],
-            _ => &ONES[..points.len()],
-        }
+    /// Ties the points of `tile` to the lattice, with the factors of one `end` of their messages.
+    pub fn stencil(&self, end: End, tile: &Tile) -> Stencil<'_> {
+        let (gain, unscaled) = match end {
+            End::Sender => (1.0, Normalization::After),
+            End::Receiver => (self.gain, Normalization::Before),
+        };
+        let scales = self.scales.as_ref().filter(|_| self.normalization != unscaled);
+        let scales = scales.map(|scales| &scales[tile.groups.clone()]);
+        Stencil::new(self.lattice.corners(tile), self.lattice.corners_per_point(), scales, gain)
     }
 }
 
-static ONES: [f32; STRIP] = [1.0; STRIP];
-
 /// The inverse of each point's total similarity, or the `root` of that. The total is what filtering ones gives.
-fn scales(lattice: &Lattice, tiles: &[Tile], root: bool, threads: &Threads) -> Result<Vec<Vec<f32>>> {
-    let layout = Layout::SCALAR;
+fn scales(lattice: &Lattice, tiles: &[Tile], root: bool, threads: &Threads) -> Result<Table<Group<f32>>> {
+    let (layout, per_point) = (Layout::SCALAR, lattice.corners_per_point());
     let [mut sums, mut values] = lattice.tables(&layout)?;
-    let patches = || lattice.patches().iter().zip(tiles);
-    threads.for_each(patches().zip(lattice.shares(&mut sums, &layout)), |((patch, tile), sums)| {
-        for corner in patch.corners(0..tile.len) {
-            sums[corner.vertex as usize] += corner.weight;
+    threads.for_each(tiles.iter().zip(lattice.shares(&mut sums, &layout)), |(tile, sums)| {
+        // Neighbouring points add to the same vertices and wait for each other, which is shorter with integers.
+        let mut weight_sums = vec![0; sums.len()];
+        for [vertices, weights] in lattice.corners(tile) {
+            for point in 0..GROUP {
+                weight_sums[usize::from(vertices[point])] += i32::from(weights[point]);
+            }
+        }
+        for (sum, weights) in sums.iter_mut().zip(weight_sums) {
+            *sum = weights as f32 / WEIGHT_UNIT as f32;
         }
     });
     lattice.blur(&mut sums, &mut values, &layout, threads);
-    Ok(threads.map(patches(), |(patch, tile)| {
+
+    let group_counts = || tiles.iter().map(|tile| tile.groups.len());
+    let mut scales = Table::<Group<f32>>::zeroed(group_counts().sum())?;
+    let jobs = lattice.patches().iter().zip(tiles).zip(scales.split(group_counts()));
+    threads.for_each(jobs, |((patch, tile), scales)| {
         let mut local = vec![0.0; patch.vertex_count()];
         layout.gather(&values, patch.vertices(), &mut local);
-        let mut totals = vec![0.0; tile.len];
-        for (start, totals) in (0..).step_by(STRIP).zip(totals.chunks_mut(STRIP)) {
-            let corners = patch.corners(start..start + totals.len());
-            layout.slice(&local, corners, &ONES[..totals.len()], lattice.gain(), totals);
-            // A point is similar to itself, so no total is 0.
-            for total in totals {
-                *total = 1.0 / if root { total.sqrt() } else { *total };
-            }
+        let stencil = Stencil::new(lattice.corners(tile), per_point, None, lattice.gain());
+        let mut links = [(stencil, &mut local[..])];
+        for (block, totals) in scales.as_flattened_mut().chunks_mut(STRIP).enumerate() {
+            // Reading an untouched page and then writing it would fault twice.
+            totals.fill(0.0);
+            layout.slice(&mut links, block * STRIP / GROUP, totals);
         }
-        totals
-    }))
+        for total in scales.as_flattened_mut() {
+            // A point is similar to itself, so only those that fill up a group have a total of 0.
+            let inverse = if *total > 0.0 { 1.0 / *total } else { 0.0 };
+            *total = if root { inverse.sqrt() } else { inverse };
+        }
+    });
+    Ok(scales)
 }

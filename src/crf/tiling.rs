@@ -8,6 +8,13 @@ use super::Grid;
 /// The most points in a strip.
 pub(super) const STRIP: usize = 128;
 
+/// Points whose corners are stored and unpacked side by side. The last group of a strip is filled up with
+/// points that have no weight.
+pub(super) const GROUP: usize = 8;
+
+/// One quantity for every point of a group.
+pub(super) type Group<T> = [T; GROUP];
+
 /// The most points in a tile. Larger tiles share fewer lattice vertices; smaller ones occupy more threads.
 const TILE: usize = 16_384;
 
@@ -20,26 +27,27 @@ pub(super) struct Strip {
     /// The slice, row and column of the first point.
     pub origin: [usize; 3],
     pub len: usize,
-    /// How many points of the tile come before this strip.
-    pub offset: usize,
+    /// How many groups of the tile come before this strip.
+    pub first_group: usize,
 }
 
 /// A box of points, whose lattice vertices are few enough to stay in the cache.
 #[derive(Debug)]
 pub(super) struct Tile {
     pub strips: Vec<Strip>,
-    pub len: usize,
+    /// Its groups, among those of all tiles.
+    pub groups: Range<usize>,
 }
 
 impl Tile {
-    fn new(slices: &Range<usize>, rows: &Range<usize>, columns: &Range<usize>) -> Self {
-        let mut tile = Self { strips: Vec::new(), len: 0 };
+    fn new(slices: &Range<usize>, rows: &Range<usize>, columns: &Range<usize>, first_group: usize) -> Self {
+        let mut tile = Self { strips: Vec::new(), groups: first_group..first_group };
         for z in slices.clone() {
             for y in rows.clone() {
                 for x in columns.clone().step_by(STRIP) {
                     let len = STRIP.min(columns.end - x);
-                    tile.strips.push(Strip { origin: [z, y, x], len, offset: tile.len });
-                    tile.len += len;
+                    tile.strips.push(Strip { origin: [z, y, x], len, first_group: tile.groups.len() });
+                    tile.groups.end += len.div_ceil(GROUP);
                 }
             }
         }
@@ -47,18 +55,34 @@ impl Tile {
     }
 }
 
-pub(super) fn tiles(grid: &Grid) -> Vec<Tile> {
+/// Tiles so small that 16 bits number their vertices, even if points with this many `corners` share none.
+pub(super) fn tiles(grid: &Grid, corners: usize) -> Vec<Tile> {
     let [depth, height, width] = grid.extent();
-    let most_slices = depth.min(TILE_DEPTH);
-    let most_rows = height.min(TILE / most_slices / width.min(STRIP));
-    let most_columns = TILE / most_slices / most_rows;
-    let mut tiles = Vec::new();
-    for slices in even_parts(depth, most_slices) {
-        for rows in even_parts(height, most_rows) {
-            tiles.extend(even_parts(width, most_columns).map(|columns| Tile::new(&slices, &rows, &columns)));
+    let most_points = TILE.min((1 << 16) / corners);
+    let most_strips = most_points / width.min(STRIP);
+    let most_slices = depth.min(TILE_DEPTH).min(most_strips);
+    let most_rows = height.min(most_strips / most_slices);
+    let most_columns = (most_points / most_slices / most_rows / STRIP).max(1) * STRIP;
+    let mut tiles: Vec<Tile> = Vec::new();
+    for slices in even_parts(depth, most_slices, 1) {
+        for rows in even_parts(height, most_rows, 1) {
+            for columns in even_parts(width, most_columns, GROUP) {
+                tiles.push(Tile::new(
+                    &slices,
+                    &rows,
+                    &columns,
+                    tiles.last().map_or(0, |tile| tile.groups.end),
+                ));
+            }
         }
     }
     tiles
+}
+
+/// The groups of all [`tiles`].
+pub(super) fn group_count(grid: &Grid) -> usize {
+    let [depth, height, width] = grid.extent();
+    depth * height * width.div_ceil(GROUP)
 }
 
 /// An upper estimate of the memory of [`tiles`].
@@ -80,7 +104,8 @@ pub(super) fn deal<'a, T>(tiles: &[Tile], mut array: &'a mut [T], channels: usiz
     shares
 }
 
-fn even_parts(length: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
-    let step = length.div_ceil(length.div_ceil(most));
+/// All parts but the last are multiples of `unit`, which must divide `most`.
+fn even_parts(length: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
+    let step = length.div_ceil(length.div_ceil(most)).next_multiple_of(unit);
     (0..length).step_by(step).map(move |start| start..length.min(start + step))
 }

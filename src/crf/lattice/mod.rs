@@ -10,7 +10,9 @@ use numbering::Numbering;
 pub(super) use patch::Patch;
 use simplex::key_step;
 
-use super::rows::{Layout, Table};
+use super::rows::{Corner, Layout};
+use super::table::Table;
+use super::tiling::Tile;
 use crate::{Result, Threads};
 
 /// About how many values one parallel job of a pass over the vertices writes.
@@ -19,6 +21,8 @@ const JOB_VALUES: usize = 1 << 15;
 /// Vertices count from 1. Row 0 of every table stays zero, and stands in for a missing neighbour.
 pub(super) struct Lattice {
     patches: Vec<Patch>,
+    /// `[group, corner]`.
+    corners: Table<Corner>,
     /// The copies of vertex `v` are the rows `copies[copy_starts[v]..copy_starts[v + 1]]` of a table of sums.
     copy_starts: Vec<u32>,
     copies: Vec<u32>,
@@ -33,7 +37,12 @@ impl Lattice {
     }
 
     /// Joins `patches`, which hold fewer than `u32::MAX` vertices together.
-    pub fn new(mut patches: Vec<Patch>, dimensions: usize, threads: &Threads) -> Self {
+    pub fn new(
+        mut patches: Vec<Patch>,
+        corners: Table<Corner>,
+        dimensions: usize,
+        threads: &Threads,
+    ) -> Self {
         let copy_count: usize = patches.iter().map(Patch::vertex_count).sum();
         let mut numbering = Numbering::new(copy_count, 2);
         for patch in &mut patches {
@@ -47,11 +56,21 @@ impl Lattice {
             || list_copies(&patches, numbering.keys().len()),
             || threads.map(steps, |step| find_neighbours(&numbering, step)),
         );
-        Self { patches, copy_starts, copies, neighbours }
+        Self { patches, corners, copy_starts, copies, neighbours }
     }
 
     pub fn patches(&self) -> &[Patch] {
         &self.patches
+    }
+
+    pub fn corners_per_point(&self) -> usize {
+        self.neighbours.len()
+    }
+
+    /// The corners of the points of `tile`, `[group, corner]`.
+    pub fn corners(&self, tile: &Tile) -> &[Corner] {
+        &self.corners
+            [tile.groups.start * self.corners_per_point()..tile.groups.end * self.corners_per_point()]
     }
 
     /// The rows of the table of sums and of the table of values that [`Self::blur`] takes.
@@ -63,7 +82,7 @@ impl Lattice {
 
     pub fn tables(&self, layout: &Layout) -> Result<[Table; 2]> {
         let [sums, values] = self.table_rows();
-        Ok([Table::zeroed(sums, layout)?, Table::zeroed(values, layout)?])
+        Ok([layout.table(sums)?, layout.table(values)?])
     }
 
     /// The rows of a table of values that are in use.
@@ -73,9 +92,8 @@ impl Lattice {
 
     /// The part of a table of sums that each patch splats onto.
     pub fn shares<'a>(&self, sums: &'a mut Table, layout: &Layout) -> Vec<&'a mut [f32]> {
-        let mut rest = &mut sums[layout.width()..];
-        let share = |patch: &Patch| rest.split_off_mut(..patch.vertex_count() * layout.width());
-        self.patches.iter().map(share).collect::<Option<_>>().expect("the table is this lattice's")
+        let rows = std::iter::once(1).chain(self.patches.iter().map(Patch::vertex_count));
+        sums.split(rows.map(|rows| rows * layout.width())).split_off(1)
     }
 
     /// Adds up the patches' `sums` and blurs them into `values`. `sums` is left holding scratch.

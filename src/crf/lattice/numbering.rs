@@ -33,6 +33,22 @@ impl Numbering {
         self.probe(key).unwrap_or_else(|slot| self.insert(key, slot))
     }
 
+    /// Numbers each of `keys`, in a table that stays within 16 bits.
+    #[inline(never)]
+    pub fn number_all(&mut self, keys: &[u64], numbers: &mut [u16]) {
+        let mut rest = keys.iter().zip(numbers);
+        // The inner loop leaves the table alone, so that its addresses stay in registers.
+        while let Some((key, number, slot)) = rest.find_map(|(&key, number)| match self.probe(key) {
+            Ok(found) => {
+                *number = found as u16;
+                None
+            }
+            Err(slot) => Some((key, number, slot)),
+        }) {
+            *number = self.insert(key, slot) as u16;
+        }
+    }
+
     #[inline(always)]
     pub fn find(&self, key: u64) -> Option<u32> {
         self.probe(key).ok()

@@ -10,6 +10,7 @@
 //! share a key with a chance of about 1 in 30 million, and would then merely be blurred together.
 
 use crate::crf::features::Lane;
+use crate::crf::rows::WEIGHT_UNIT;
 use crate::crf::tiling::STRIP;
 use crate::kernels::simd::dispatch;
 
@@ -28,8 +29,8 @@ pub fn key_step(axis: usize) -> u64 {
 pub struct Simplices {
     /// For each corner, its key at each point.
     pub keys: Vec<Lane<u64>>,
-    /// For each corner, its barycentric weight at each point.
-    pub weights: Vec<Lane>,
+    /// For each corner, its barycentric weight at each point, out of [`WEIGHT_UNIT`].
+    pub weights: Vec<Lane<u16>>,
     order: Vec<Lane<u32>>,
     steps: Vec<u64>,
     /// For each feature, its factor in the paper's embedding into the plane of zero sum.
@@ -42,7 +43,7 @@ impl Simplices {
         let scale = |feature: usize| (2.0 / 3.0 / ((feature + 1) * (feature + 2)) as f32).sqrt();
         Self {
             keys: vec![[0; STRIP]; dimensions + 1],
-            weights: vec![[0.0; STRIP]; dimensions + 1],
+            weights: vec![[0; STRIP]; dimensions + 1],
             order: vec![[0; STRIP]; dimensions],
             steps: (0..dimensions).map(key_step).collect(),
             scales: (0..dimensions).map(scale).collect(),
@@ -106,11 +107,12 @@ impl Simplices {
     #[inline(always)]
     fn walk_corners(&mut self) {
         let mut keys = self.keys[0];
-        let mut above = [1.0; STRIP];
+        let mut above = [WEIGHT_UNIT as u16; STRIP];
         for (corner, order) in self.order.iter().enumerate() {
             let weights = &mut self.weights[corner];
             for point in 0..STRIP {
-                let fraction = (order[point] >> AXIS_BITS) as i32 as f32 * f32::EPSILON;
+                // Rounding the fractions, and not their differences, keeps the sum of the weights exact.
+                let fraction = (order[point] / (u32::MAX / WEIGHT_UNIT / 2 + 1)).div_ceil(2) as u16;
                 weights[point] = above[point] - fraction;
                 above[point] = fraction;
             }

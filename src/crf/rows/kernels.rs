@@ -3,7 +3,9 @@
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use pulp::Simd;
 
-use super::{Corner, Layout};
+use super::stencil::Unpacked;
+use super::{Layout, Link, Stencil};
+use crate::crf::tiling::GROUP;
 use crate::kernels::simd::{dispatch, exp};
 
 /// The number of each lane of a vector.
@@ -31,12 +33,12 @@ fn lane_labels<S: Simd>(simd: S, vector: usize) -> S::f32s {
 }
 
 #[inline(always)]
-fn row_max<S: Simd>(simd: S, row: &[S::f32s]) -> S::f32s {
+fn row_max<S: Simd>(simd: S, row: &[S::f32s]) -> f32 {
     let mut largest = row[0];
     for &vector in &row[1..] {
         largest = simd.max_f32s(largest, vector);
     }
-    simd.splat_f32s(simd.reduce_max_f32s(largest))
+    simd.reduce_max_f32s(largest)
 }
 
 #[inline(always)]
@@ -61,32 +63,56 @@ pub fn pad<S: Simd, const N: usize>(simd: S, layout: &Layout, packed: &[f32], si
     }
 }
 
+/// The most points whose slabs are held in registers at once.
+const TOGETHER: usize = 4;
+
+/// How many points with slabs of this many `vectors` share one loop over the corners.
+const fn together(vectors: usize) -> usize {
+    match vectors {
+        ..=2 => TOGETHER,
+        3..=4 => 2,
+        _ => 1,
+    }
+}
+
 #[inline(always)]
 pub fn slice<S: Simd, const N: usize>(
     simd: S,
     layout: &Layout,
-    table: &[f32],
-    corners: &[Corner],
-    scales: &[f32],
-    gain: f32,
+    links: &mut [Link<'_>],
+    first: usize,
     rows: &mut [f32],
 ) {
-    let slabs = layout.known_slabs::<N>();
-    let table = vectors::<S>(table).as_chunks::<N>().0;
-    let rows = vectors_mut::<S>(rows).as_chunks_mut::<N>().0.chunks_exact_mut(slabs);
-    for ((row, corners), scale) in rows.zip(corners.chunks_exact(corners.len() / scales.len())).zip(scales) {
-        let scale = simd.splat_f32s(scale * gain);
-        for (slab, targets) in row.iter_mut().enumerate() {
-            let mut sums = [simd.splat_f32s(0.0); N];
-            for corner in corners {
-                let (values, weight) =
-                    (&table[corner.vertex as usize * slabs + slab], simd.splat_f32s(corner.weight));
-                for vector in 0..N {
-                    sums[vector] = simd.mul_add_e_f32s(weight, values[vector], sums[vector]);
+    let (slabs, together) = (layout.known_slabs::<N>(), together(N));
+    let groups = vectors_mut::<S>(rows).as_chunks_mut::<N>().0.chunks_exact_mut(GROUP * slabs);
+    for (stencil, _) in links.iter_mut() {
+        stencil.unpack(first, groups.len(), None);
+    }
+    for (group, rows) in groups.enumerate() {
+        for (stencil, _) in links.iter() {
+            stencil.prefetch_after(first + group);
+        }
+        for start in (0..GROUP / together).map(|part| part * together) {
+            for slab in 0..slabs {
+                let mut sums = [[simd.splat_f32s(0.0); N]; TOGETHER];
+                for point in 0..together {
+                    sums[point] = rows[(start + point) * slabs + slab];
                 }
-            }
-            for vector in 0..N {
-                targets[vector] = simd.mul_add_e_f32s(scale, sums[vector], targets[vector]);
+                for (stencil, table) in links.iter() {
+                    let table = S::as_simd_f32s(table).0.as_chunks::<N>().0;
+                    for (vertices, weights) in stencil.group(group) {
+                        for (point, sums) in (start..).zip(&mut sums[..together]) {
+                            let values = &table[usize::from(vertices[point]) * slabs + slab];
+                            let weight = simd.splat_f32s(weights[point]);
+                            for vector in 0..N {
+                                sums[vector] = simd.mul_add_e_f32s(weight, values[vector], sums[vector]);
+                            }
+                        }
+                    }
+                }
+                for point in 0..together {
+                    rows[(start + point) * slabs + slab] = sums[point];
+                }
             }
         }
     }
@@ -97,64 +123,97 @@ pub fn splat<S: Simd, const N: usize>(
     simd: S,
     layout: &Layout,
     rows: &[f32],
-    corners: &[Corner],
-    scales: &[f32],
-    table: &mut [f32],
+    totals: &[f32],
+    first: usize,
+    links: &mut [Link<'_>],
 ) {
     let slabs = layout.known_slabs::<N>();
-    let table = vectors_mut::<S>(table).as_chunks_mut::<N>().0;
-    let rows = vectors::<S>(rows).as_chunks::<N>().0.chunks_exact(slabs);
-    for ((row, corners), &scale) in rows.zip(corners.chunks_exact(corners.len() / scales.len())).zip(scales) {
-        for (slab, values) in row.iter().enumerate() {
-            let mut values = *values;
-            for value in &mut values {
-                *value = simd.mul_f32s(*value, simd.splat_f32s(scale));
-            }
-            for corner in corners {
-                let (sums, weight) =
-                    (&mut table[corner.vertex as usize * slabs + slab], simd.splat_f32s(corner.weight));
-                for vector in 0..N {
-                    sums[vector] = simd.mul_add_e_f32s(weight, values[vector], sums[vector]);
+    let groups = vectors::<S>(rows).as_chunks::<N>().0.chunks_exact(GROUP * slabs);
+    for (stencil, _) in links.iter_mut() {
+        stencil.unpack(first, groups.len(), Some(totals.as_chunks().0));
+    }
+    // Neighbouring points add to the same vertices and wait for each other. A second lattice fills the wait.
+    for pair in links.chunks_mut(2) {
+        let ((stencil, table), rest) = pair.split_first_mut().expect("no chunk is empty");
+        let mut none = (Stencil::default(), &mut [][..]);
+        let (other_stencil, other_table) = rest.first_mut().unwrap_or(&mut none);
+        let table = vectors_mut::<S>(table).as_chunks_mut::<N>().0;
+        let other_table = S::as_mut_simd_f32s(other_table).0.as_chunks_mut::<N>().0;
+        for (group, rows) in groups.clone().enumerate() {
+            let (corners, other_corners) = (stencil.group(group), other_stencil.group(group));
+            for point in 0..GROUP {
+                for slab in 0..slabs {
+                    let values = rows[point * slabs + slab];
+                    spread(simd, values, corners, point, slabs, &mut table[slab..]);
+                    spread(
+                        simd,
+                        values,
+                        other_corners,
+                        point,
+                        slabs,
+                        other_table.get_mut(slab..).unwrap_or_default(),
+                    );
                 }
             }
         }
     }
 }
 
+/// Adds one slab of a `point` of a group to its corners, whose slabs lie `stride` apart in `table`.
 #[inline(always)]
-pub fn softmax<S: Simd, const N: usize>(simd: S, layout: &Layout, rows: &mut [f32]) {
+fn spread<S: Simd, const N: usize>(
+    simd: S,
+    values: [S::f32s; N],
+    corners: &[Unpacked],
+    point: usize,
+    stride: usize,
+    table: &mut [[S::f32s; N]],
+) {
+    #[inline(always)]
+    fn add<S: Simd, const N: usize>(simd: S, weight: f32, values: &[S::f32s; N], sums: &mut [S::f32s; N]) {
+        for vector in 0..N {
+            sums[vector] = simd.mul_add_e_f32s(simd.splat_f32s(weight), values[vector], sums[vector]);
+        }
+    }
+    // With short rows the loop itself is much of the cost. The usual kernels have three and six corners.
+    let (triples, rest) = if N <= 3 { corners.as_chunks::<3>() } else { (&[][..], corners) };
+    for triple in triples {
+        for (vertices, weights) in triple {
+            add(simd, weights[point], &values, &mut table[usize::from(vertices[point]) * stride]);
+        }
+    }
+    for (vertices, weights) in rest {
+        add(simd, weights[point], &values, &mut table[usize::from(vertices[point]) * stride]);
+    }
+}
+
+#[inline(always)]
+pub fn exponentiate<S: Simd, const N: usize>(simd: S, layout: &Layout, rows: &mut [f32], totals: &mut [f32]) {
     // Three short loops keep more rows in flight than one long one would.
     let count = layout.known_vectors::<N>();
     for row in vectors_mut::<S>(rows).chunks_exact_mut(count) {
-        let largest = row_max(simd, row);
+        let largest = simd.splat_f32s(row_max(simd, row));
         for vector in row {
             *vector = simd.sub_f32s(*vector, largest);
         }
     }
     exp_all(rows);
-    for row in vectors_mut::<S>(rows).chunks_exact_mut(count) {
-        let mut total = row[0];
+    for (row, total) in vectors::<S>(rows).chunks_exact(count).zip(totals) {
+        let mut sum = row[0];
         for &vector in &row[1..] {
-            total = simd.add_f32s(total, vector);
+            sum = simd.add_f32s(sum, vector);
         }
-        let share = simd.splat_f32s(1.0 / simd.reduce_sum_f32s(total));
-        for vector in row {
-            *vector = simd.mul_f32s(*vector, share);
-        }
+        *total = simd.reduce_sum_f32s(sum);
     }
 }
 
-/// Rows do not matter here, so this takes the widest vectors whatever the layout.
+/// Rows do not matter here, so this takes the widest vectors whatever the layout. Whole groups fill them.
 #[inline(never)]
 fn exp_all(values: &mut [f32]) {
     #[inline(always)]
     fn kernel<S: Simd>(simd: S, values: &mut [f32]) {
-        let (vectors, rest) = S::as_mut_simd_f32s(values);
-        for vector in vectors {
+        for vector in vectors_mut::<S>(values) {
             *vector = exp(simd, *vector);
-        }
-        if !rest.is_empty() {
-            simd.partial_store_f32s(rest, exp(simd, simd.partial_load_f32s(rest)));
         }
     }
     dispatch!(|simd| kernel(simd, values));
@@ -163,7 +222,7 @@ fn exp_all(values: &mut [f32]) {
 #[inline(always)]
 pub fn argmax<S: Simd, const N: usize>(simd: S, layout: &Layout, rows: &[f32], labels: &mut [u32]) {
     for (row, label) in vectors::<S>(rows).chunks_exact(layout.known_vectors::<N>()).zip(labels) {
-        let largest = row_max(simd, row);
+        let largest = simd.splat_f32s(row_max(simd, row));
         let mut first = simd.splat_f32s(f32::MAX);
         for (vector, &values) in row.iter().enumerate().rev() {
             first = simd.select_f32s(simd.equal_f32s(values, largest), lane_labels(simd, vector), first);

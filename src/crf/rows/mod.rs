@@ -1,23 +1,20 @@
 //! SIMD on rows that hold a value for each label, padded to whole vectors.
 
 mod kernels;
-mod table;
+mod stencil;
 
 use pulp::{Arch, Simd};
-pub(super) use table::{Table, zeroed};
+pub(super) use stencil::{Corner, Stencil, WEIGHT_UNIT};
 
+use super::table::Table;
+use crate::Result;
 use crate::kernels::simd::{arch, dispatch};
 
 /// The most vectors of a row that are held in registers at once. Longer rows are cut into equal slabs.
 const SLAB: usize = 8;
 
-/// A corner of a point's simplex.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Corner {
-    /// The row of the vertex in its patch.
-    pub vertex: u32,
-    pub weight: f32,
-}
+/// A stencil, and the rows of its patch's vertices.
+pub(super) type Link<'a> = (Stencil<'a>, &'a mut [f32]);
 
 /// The vectors that suit a number of labels: the narrowest that hold a row, or else the widest.
 #[derive(Clone, Copy)]
@@ -34,10 +31,10 @@ macro_rules! specialised {
     ($layout:ident, $count:expr, [$($listed:literal),*] else $other:expr, $kernel:ident $arguments:tt) => {
         match $layout.arch {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Arch::V3(simd) if $layout.lanes == 4 => simd.vectorize(
+            Arch::V3(simd) if $layout.lanes == 4 => simd.vectorize(crate::kernels::simd::once(
                 #[inline(always)]
                 || specialised!(@call $kernel, 1, pulp::x86::V3_128b(simd), $arguments),
-            ),
+            )),
             arch => dispatch!(arch, |simd| match $count {
                 $($listed => specialised!(@call $kernel, $listed, simd, $arguments),)*
                 _ => specialised!(@call $kernel, $other, simd, $arguments),
@@ -52,7 +49,7 @@ macro_rules! specialised {
 /// Runs a kernel on whole rows. Its constant is the vectors in a row if they are few, and otherwise 0.
 macro_rules! by_row {
     ($layout:ident, $kernel:ident $arguments:tt) => {
-        specialised!($layout, $layout.vectors(), [1, 2] else 0, $kernel $arguments)
+        specialised!($layout, $layout.vectors(), [1, 2, 3] else 0, $kernel $arguments)
     };
 }
 
@@ -74,6 +71,9 @@ impl Layout {
         let (arch, lanes) = match arch() {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
             Arch::V4(simd) if labels <= 8 => (Arch::V3(*simd), labels.next_multiple_of(4)),
+            // Three narrow vectors are a quarter less memory to move than two wide ones.
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Arch::V4(simd) if (17..=24).contains(&labels) => (Arch::V3(*simd), 8),
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
             Arch::V3(simd) if labels <= 4 => (Arch::V3(simd), 4),
             widest => (widest, dispatch!(widest, |simd| lanes_of(simd))),
@@ -92,24 +92,28 @@ impl Layout {
         self.vectors() * self.lanes
     }
 
+    pub fn table(&self, rows: usize) -> Result<Table> {
+        Table::zeroed(rows.saturating_mul(self.width()))
+    }
+
     /// Fills `rows` with `sign` times the start of `packed`, and their padding with `-inf`.
     pub fn pad(&self, packed: &[f32], sign: f32, rows: &mut [f32]) {
         by_row!(self, pad(self, packed, sign, rows));
     }
 
-    /// Adds to each row its corners' rows of `table`, times their weights, its scale and `gain`.
-    pub fn slice(&self, table: &[f32], corners: &[Corner], scales: &[f32], gain: f32, rows: &mut [f32]) {
-        by_slab!(self, slice(self, table, corners, scales, gain, rows));
+    /// Adds to each row the weighted rows of its corners. `rows` are whole groups, from the number `first` on.
+    pub fn slice(&self, links: &mut [Link<'_>], first: usize, rows: &mut [f32]) {
+        by_slab!(self, slice(self, links, first, rows));
     }
 
-    /// Adds each row, times its scale and their weights, to its corners' rows of `table`.
-    pub fn splat(&self, rows: &[f32], corners: &[Corner], scales: &[f32], table: &mut [f32]) {
-        by_slab!(self, splat(self, rows, corners, scales, table));
+    /// The transpose of [`Self::slice`], for rows that are each divided by their total.
+    pub fn splat(&self, rows: &[f32], totals: &[f32], first: usize, links: &mut [Link<'_>]) {
+        by_slab!(self, splat(self, rows, totals, first, links));
     }
 
-    /// Turns logits into probabilities.
-    pub fn softmax(&self, rows: &mut [f32]) {
-        by_row!(self, softmax(self, rows));
+    /// Turns logits into probabilities, except that each row has yet to be divided by its total.
+    pub fn exponentiate(&self, rows: &mut [f32], totals: &mut [f32]) {
+        by_row!(self, exponentiate(self, rows, totals));
     }
 
     /// Finds the first of the largest values in each row.
