@@ -1,5 +1,7 @@
 //! The dense CRF.
 
+#[cfg(feature = "cli")]
+mod cli;
 #[cfg(feature = "io")]
 #[path = "../../benches/common/mod.rs"]
 mod common;
