@@ -4,17 +4,19 @@ mod catalogue;
 pub(crate) mod decoder;
 mod device;
 pub(crate) mod dinov2;
+pub(crate) mod frozen;
 pub(crate) mod layers;
 pub(crate) mod mobilenet;
 pub(crate) mod network;
 pub(crate) mod ops;
 mod pretrained;
+mod repnet;
+pub(crate) mod resnet;
 mod semantic;
 #[cfg(test)]
 pub(crate) mod tests;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use candle_core::Tensor;
 use ndarray::{Array2, Array3};
@@ -24,13 +26,11 @@ pub(crate) use catalogue::find_trunk;
 pub use catalogue::{MODEL_NAMES, find_model};
 use decoder::EMBEDDING_STRIDE;
 pub use device::Device;
-use dinov2::Dinov2;
+use frozen::Frozen;
 use layers::Stored;
 use network::{Architecture, Network};
 use ops::{Backend, Planes};
 
-/// A bound on the working memory of a pass on the CPU.
-const BYTES_PER_PIXEL: usize = 256;
 /// A GPU takes images in batches of about this many pixels; more gains nothing.
 const BATCH_PIXELS: usize = 1 << 22;
 
@@ -73,7 +73,8 @@ impl RepresentationNet {
         let architecture = Architecture::of(&weights)?;
         let (device, backend) = options.device.open(options.half)?;
         let source = &mut Stored { weights: &weights, backend: &backend };
-        let network = Network::load(&architecture, source, || load_dinov2(options, &backend, run))?;
+        let network =
+            Network::load(&architecture, source, |trunk| Frozen::fetch(trunk, options, &backend, run))?;
         Ok(Self { network, backend, weights, device })
     }
 
@@ -104,7 +105,7 @@ impl RepresentationNet {
         let mut done = Vec::with_capacity(images.len());
         for alike in images.chunk_by(|a, b| a.size() == b.size()) {
             let pixels = alike[0].size().area();
-            run.require_memory("the network", &[pixels, BYTES_PER_PIXEL])?;
+            run.require_memory("the network", &[pixels, self.network.bytes_per_pixel()])?;
             let at_once = if self.device == Device::Cpu { 1 } else { (BATCH_PIXELS / pixels).max(1) };
             for batch in alike.chunks(at_once) {
                 let [from, to] =
@@ -131,11 +132,6 @@ impl RepresentationNet {
             count => run.threads().map(0..count, fetch).into_iter().collect(),
         }
     }
-}
-
-pub(crate) fn load_dinov2(options: &NetOptions, backend: &Backend, run: &Run<'_>) -> Result<Arc<Dinov2>> {
-    let path = find_trunk(dinov2::REPOSITORY, options.trunk_folder.as_deref(), run)?;
-    Ok(Arc::new(Dinov2::read(&path, backend)?))
 }
 
 fn assemble(planes: Planes, size: Size) -> Result<Representation> {

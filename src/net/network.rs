@@ -1,16 +1,17 @@
 //! The one definition of the networks, for every device and for training.
 
-use std::sync::Arc;
-
 use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
 use super::decoder::{Decoder, Features, InputPlan, LevelPlan, Outputs};
-use super::dinov2::{self, Dinov2};
+use super::dinov2;
+use super::frozen::Frozen;
 use super::layers::Source;
 use super::mobilenet::{self, MobileNet};
 use super::ops::Ops;
-use crate::{Error, Result, Run, Size, Weights};
+use super::repnet::{self, RepNet};
+use super::resnet::ResNet;
+use crate::{Error, Result, Run, Weights};
 
 /// Beside DINOv2, MobileNet runs only as far as stride 8, for detail.
 const STAGES_BESIDE_DINOV2: usize = 3;
@@ -21,6 +22,11 @@ const MAX_CHANNELS: usize = 4096;
 pub(crate) enum Trunk {
     MobileNet,
     Dinov2,
+    /// The paper's RepNet on ResNet as published.
+    ResNet,
+    /// The same with ResNet's weights in the model file, as training the whole trunk leaves it.
+    #[serde(rename = "tuned-resnet")]
+    TunedResNet,
 }
 
 /// The shape of a network, as its model file states it.
@@ -47,6 +53,7 @@ impl Architecture {
         match self.trunk {
             Trunk::MobileNet => mobilenet::CHANNELS.len(),
             Trunk::Dinov2 => STAGES_BESIDE_DINOV2,
+            Trunk::ResNet | Trunk::TunedResNet => 0,
         }
     }
 
@@ -57,8 +64,12 @@ impl Architecture {
             .iter()
             .map(|&channels| InputPlan { maps: 1, channels, magnitude: mobilenet::MAGNITUDE })
             .collect();
-        if self.trunk == Trunk::Dinov2 {
-            inputs.push(InputPlan { maps: dinov2::MAPS, channels: dinov2::CHANNELS, magnitude: 1.0 });
+        match self.trunk {
+            Trunk::MobileNet => {}
+            Trunk::Dinov2 => {
+                inputs.push(InputPlan { maps: dinov2::MAPS, channels: dinov2::CHANNELS, magnitude: 1.0 })
+            }
+            Trunk::ResNet | Trunk::TunedResNet => inputs.extend(repnet::INPUTS),
         }
         if self.levels.len() != inputs.len() {
             let (found, wanted) = (self.levels.len(), inputs.len());
@@ -77,29 +88,51 @@ impl Architecture {
 }
 
 pub(crate) struct Network {
-    mobilenet: MobileNet,
-    dinov2: Option<Arc<Dinov2>>,
-    decoder: Decoder,
+    own: Own,
+    frozen: Option<Frozen>,
+}
+
+/// The layers that the model file holds.
+enum Own {
+    Ours(MobileNet, Decoder),
+    Paper(Option<ResNet>, Box<RepNet>),
 }
 
 impl Network {
-    /// `dinov2` is called only if the architecture has that trunk, and once the rest has loaded.
+    /// `frozen` is called only if the architecture has such a trunk, and once the rest has loaded.
     pub fn load(
         architecture: &Architecture,
         source: &mut dyn Source,
-        dinov2: impl FnOnce() -> Result<Arc<Dinov2>>,
+        frozen: impl FnOnce(Trunk) -> Result<Frozen>,
     ) -> Result<Self> {
-        let inputs = architecture.inputs()?;
+        let (inputs, &Architecture { trunk, ref levels, embedding }) = (architecture.inputs()?, architecture);
+        let own = match trunk {
+            Trunk::MobileNet | Trunk::Dinov2 => Own::Ours(
+                MobileNet::load(source, architecture.mobilenet_stages())?,
+                Decoder::load(source, &inputs, levels, embedding)?,
+            ),
+            Trunk::ResNet | Trunk::TunedResNet => Own::Paper(
+                (trunk == Trunk::TunedResNet).then(|| ResNet::load(source)).transpose()?,
+                Box::new(RepNet::load(source, levels, embedding)?),
+            ),
+        };
         Ok(Self {
-            mobilenet: MobileNet::load(source, architecture.mobilenet_stages())?,
-            decoder: Decoder::load(source, &inputs, &architecture.levels, architecture.embedding)?,
-            dinov2: (architecture.trunk == Trunk::Dinov2).then(dinov2).transpose()?,
+            own,
+            frozen: matches!(trunk, Trunk::Dinov2 | Trunk::ResNet).then(|| frozen(trunk)).transpose()?,
         })
+    }
+
+    /// A bound on the working memory of a pass on the CPU.
+    pub fn bytes_per_pixel(&self) -> usize {
+        match self.own {
+            Own::Ours(..) => 256,
+            Own::Paper(..) => 1536,
+        }
     }
 
     /// `rgb` is `[image, row, column, 3]` in 8 bits.
     pub fn forward(&self, ops: &Ops, rgb: &Tensor, run: &Run<'_>) -> Result<Outputs> {
-        let trunks_share = if self.dinov2.is_some() { 0.9 } else { 0.5 };
+        let trunks_share = if matches!((&self.own, &self.frozen), (Own::Ours(..), None)) { 0.5 } else { 0.9 };
         let features = self.features(ops, rgb, &run.part(0.0, trunks_share))?;
         run.part(trunks_share, 1.0).checkpoint(0, 1)?;
         self.decode(ops, &features)
@@ -107,25 +140,45 @@ impl Network {
 
     /// The trunks' maps, finest first.
     pub fn features(&self, ops: &Ops, rgb: &Tensor, run: &Run<'_>) -> Result<Vec<Features>> {
+        self.features_with(ops, rgb, run, |frozen, pixels| frozen.forward(ops, pixels, run))
+    }
+
+    /// As [`Self::features`], but a frozen trunk's maps come from `recall`, which may have them already.
+    pub fn features_with(
+        &self,
+        ops: &Ops,
+        rgb: &Tensor,
+        run: &Run<'_>,
+        recall: impl FnOnce(&Frozen, &Tensor) -> Result<Vec<Features>>,
+    ) -> Result<Vec<Features>> {
         run.checkpoint(0, 1)?;
-        let (pixels, maps) = ops.together(|| -> Result<_> {
-            let pixels = ops.pixels(rgb)?;
-            let maps = self.mobilenet.forward(ops, &pixels)?;
-            Ok((pixels, maps))
-        })?;
+        let pixels = ops.pixels(rgb)?;
         let strided =
             |(map, stage): (Tensor, i32)| Features { maps: vec![map], stride: [2f32.powi(stage); 2] };
-        let mut features: Vec<_> = maps.into_iter().zip(1..).map(strided).collect();
-        if let Some(dinov2) = &self.dinov2 {
-            let size = Size::of(&rgb.dims()[1..]);
-            let grid = Dinov2::grid(size);
-            let stride = [size.height as f32 / grid.height as f32, size.width as f32 / grid.width as f32];
-            features.push(Features { maps: dinov2.forward(ops, &pixels, run)?, stride });
+        let mut features = Vec::new();
+        match &self.own {
+            Own::Ours(mobilenet, _) => {
+                features.extend(
+                    ops.together(|| mobilenet.forward(ops, &pixels))?.into_iter().zip(1..).map(strided),
+                );
+            }
+            Own::Paper(resnet, _) => {
+                features.push(strided((pixels.clone(), 0)));
+                if let Some(resnet) = resnet {
+                    features.extend(resnet.forward(ops, &pixels, run)?);
+                }
+            }
+        }
+        if let Some(frozen) = &self.frozen {
+            features.extend(recall(frozen, &pixels)?);
         }
         Ok(features)
     }
 
     pub fn decode(&self, ops: &Ops, features: &[Features]) -> Result<Outputs> {
-        ops.together(|| self.decoder.forward(ops, features))
+        ops.together(|| match &self.own {
+            Own::Ours(_, decoder) => decoder.forward(ops, features),
+            Own::Paper(_, head) => head.forward(ops, features),
+        })
     }
 }

@@ -68,7 +68,6 @@ impl Checkpoint<'_> {
     }
 
     /// A convolution with the batch norm that follows it folded in.
-    #[cfg(any(test, feature = "train"))]
     pub fn normalised(&self, conv: &str, norm: &str, shape: &[usize]) -> Result<Layer> {
         const EPSILON: f32 = 1e-5;
         let part = |part| self.vector(&format!("{norm}.{part}"), shape[0]);

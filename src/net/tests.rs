@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::decoder::LevelPlan;
+use super::dinov2::Dinov2;
 use super::layers::{Source, write_layer};
 use super::network::Trunk;
 use super::*;
@@ -39,23 +40,27 @@ impl Source for Invented {
 }
 
 pub(crate) fn small_architecture(trunk: Trunk) -> Architecture {
-    let levels = if trunk == Trunk::Dinov2 { 4 } else { 5 };
+    let levels = match trunk {
+        Trunk::MobileNet => 5,
+        Trunk::Dinov2 => 4,
+        Trunk::ResNet | Trunk::TunedResNet => 3,
+    };
     Architecture { trunk, levels: vec![LevelPlan { channels: 8, blocks: 1 }; levels], embedding: 4 }
 }
 
 /// Random weights for `architecture`, those of its frozen trunk included.
 pub(crate) fn random_weights(architecture: &Architecture) -> Weights {
     let mut invented = Invented(Weights::default(), 0);
-    let frozen =
-        (architecture.trunk == Trunk::Dinov2).then(|| Arc::new(Dinov2::load(&mut invented).unwrap()));
-    Network::load(architecture, &mut invented, || Ok(frozen.unwrap())).unwrap();
+    let trunk = architecture.trunk;
+    let frozen = matches!(trunk, Trunk::Dinov2 | Trunk::ResNet).then(|| Frozen::load(trunk, &mut invented));
+    Network::load(architecture, &mut invented, |_| frozen.unwrap()).unwrap();
     invented.0.set_setting(Architecture::SETTING, architecture);
     invented.0
 }
 
 /// A network on `backend` whose frozen trunk, if it has one, comes from `trunk`.
 fn net_on(backend: Backend, weights: &Weights, trunk: &Weights, device: Device) -> RepresentationNet {
-    let frozen = || Ok(Arc::new(Dinov2::load(&mut Stored { weights: trunk, backend: &backend })?));
+    let frozen = |kind| Frozen::load(kind, &mut Stored { weights: trunk, backend: &backend });
     let source = &mut Stored { weights, backend: &backend };
     let network = Network::load(&Architecture::of(weights).unwrap(), source, frozen).unwrap();
     RepresentationNet { network, backend, weights: weights.clone(), device }
@@ -81,16 +86,18 @@ fn assert_alike(found: &Representation, expected: &Representation, tolerance: f3
 fn cudas_operations_match_the_fused_ones_for_every_model() {
     let threads = Threads::single();
     let run = Run::new(&threads);
-    let [small, with_dinov2] =
-        [Trunk::MobileNet, Trunk::Dinov2].map(|trunk| random_weights(&small_architecture(trunk)));
+    let [small, with_dinov2, with_resnet] = [Trunk::MobileNet, Trunk::Dinov2, Trunk::ResNet]
+        .map(|trunk| random_weights(&small_architecture(trunk)));
     let built_in: Vec<_> = MODEL_NAMES
         .iter()
         .filter(|_| cfg!(feature = "builtin-weights"))
         .map(|name| find_model(name).unwrap())
         .collect();
-    for weights in built_in.iter().chain([&small, &with_dinov2]) {
-        let fused = net_on(Backend::cpu(), weights, &with_dinov2, Device::Cpu);
-        let cuda = net_on(Backend::emulated_cuda(), weights, &with_dinov2, Device::Cuda(0));
+    for weights in built_in.iter().chain([&small, &with_dinov2, &with_resnet]) {
+        let is_paper = Architecture::of(weights).unwrap().trunk == Trunk::ResNet;
+        let trunk = if is_paper { &with_resnet } else { &with_dinov2 };
+        let fused = net_on(Backend::cpu(), weights, trunk, Device::Cpu);
+        let cuda = net_on(Backend::emulated_cuda(), weights, trunk, Device::Cuda(0));
         for size in [Size::new(1, 1), Size::new(67, 38)] {
             let pixels = [1, 2].map(|seed| random_rgb(size, seed));
             let images = pixels.each_ref().map(|rgb| ImageView::rgb(rgb, size).unwrap());
@@ -192,4 +199,14 @@ fn dinov2_matches_pytorch() {
             Dinov2::read(path, &Backend::cpu()).unwrap().forward(ops, pixels, run).unwrap()
         });
     }
+}
+
+#[test]
+#[ignore = "needs the model hub and PyTorch"]
+fn resnet_matches_pytorch() {
+    assert_trunk_matches(resnet::REPOSITORY, Size::new(131, 92), |path, ops, pixels, run| {
+        let source = &mut Stored { weights: &resnet::import(path).unwrap(), backend: &Backend::cpu() };
+        let features = resnet::ResNet::load(source).unwrap().forward(ops, pixels, run).unwrap();
+        features.into_iter().flat_map(|features| features.maps).collect()
+    });
 }

@@ -26,13 +26,21 @@ def mobilenet_maps(repository: str, pixels: torch.Tensor) -> list[torch.Tensor]:
     return [maps[index].permute(0, 2, 3, 1) for index in (1, 2, 3, 5, 6)]
 
 
+def resnet_maps(repository: str, pixels: torch.Tensor) -> list[torch.Tensor]:
+    model = timm.create_model(f"hf-hub:{repository}", pretrained=True, output_stride=16).eval()
+    model.conv1.stride = (1, 1)
+    maps = model.forward_intermediates(pixels, indices=4, intermediates_only=True)
+    return [each.permute(0, 2, 3, 1) for each in maps]
+
+
 def main(repository: str, path: str) -> None:
     rgb = load_file(path)["rgb"] / 255
     pixels = ((rgb - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])).permute(
         0, 3, 1, 2
     )
+    trunks = {"dinov2": dinov2_maps, "mobilenet": mobilenet_maps, "resnet": resnet_maps}
     with torch.no_grad():
-        maps = (dinov2_maps if "dinov2" in repository else mobilenet_maps)(repository, pixels)
+        maps = next(trunk for name, trunk in trunks.items() if name in repository)(repository, pixels)
     save_file({f"map{index}": each.contiguous() for index, each in enumerate(maps)}, path)
 
 

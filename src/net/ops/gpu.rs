@@ -6,6 +6,7 @@ use candle_core::backend::BackendStorage;
 use candle_core::{CpuStorage, DType, Result, Storage, Tensor, bail};
 
 use super::launch::{Geometry, Launcher, Output};
+use super::regrid::{POOL, Regrid, dealt};
 use super::tape::untracked;
 use super::{
     Body, DISTANCE_SCALE, Filter, PIXEL_CHANNELS, PIXEL_DEVIATION, PIXEL_MEAN, Planes, pooled, shape_of,
@@ -105,6 +106,33 @@ impl Gpu {
     fn total(&self, x: &Tensor) -> Result<Tensor> {
         let x = rows(x)?.unsqueeze(0)?.unsqueeze(0)?;
         rows(&untracked(self.channel_sums(&x, None, 1.0)?, pooled(shape_of(&x)?)))
+    }
+}
+
+impl Regrid for Gpu {
+    fn max_pool(&self, x: &Tensor) -> Result<Storage> {
+        let shape = shape_of(x)?;
+        self.run("max_pool", &[Some(x)], windowed(shape, POOL), POOL.output(shape, shape.channels))
+    }
+
+    fn max_pool_gradient(&self, x: &Tensor, y: &Tensor, dy: &Tensor) -> Result<Storage> {
+        let shape = shape_of(x)?;
+        self.run("max_pool_gradient", &[Some(x), Some(y), Some(dy)], windowed(shape, POOL), shape)
+    }
+
+    fn deal(&self, x: &Tensor) -> Result<Storage> {
+        let whole = shape_of(x)?;
+        self.run("deal", &[Some(x)], windowed(whole, POOL), dealt(whole))
+    }
+
+    fn gather(&self, x: &Tensor, whole: Shape) -> Result<Storage> {
+        self.run("gather", &[Some(x)], windowed(whole, POOL), whole)
+    }
+
+    fn add(&self, x: &Tensor, other: &Tensor) -> Result<Storage> {
+        let shape = shape_of(x)?;
+        let mode = i32::from(x.dims() != other.dims());
+        self.run("add_maps", &[Some(x), Some(other)], Geometry { mode, ..geometry(shape) }, shape)
     }
 }
 

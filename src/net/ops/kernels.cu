@@ -226,6 +226,59 @@ KERNEL(scale_channels) {
     store(a, i, q);
 }
 
+// in: x, and a map of its size (mode 0) or a 1×1 map (1).
+KERNEL(add_maps) {
+    unsigned rest = i;
+    const int c = take(rest, a.channels);
+    Quad q = load(a.in[0], i);
+    add(q, load(a.in[1], a.mode ? rest / (a.height * a.width) * a.channels + c : i), splat(1));
+    store(a, i, q);
+}
+
+KERNEL(max_pool) {
+    unsigned rest = i;
+    const int c = take(rest, a.channels), ox = take(rest, a.out_width), oy = take(rest, a.out_height);
+    Quad peak = splat(-3e38f);
+    for (int tap = 0; tap < 9; tap++) {
+        const int y = 2 * oy + tap / 3 - 1, x = 2 * ox + tap % 3 - 1;
+        if (!within(y, a.height) || !within(x, a.width)) continue;
+        const Quad q = load(a.in[0], input_at(a, rest, y, x, c));
+        EACH(k) peak.v[k] = fmaxf(peak.v[k], q.v[k]);
+    }
+    store(a, i, peak);
+}
+
+// in: x, y, dy.
+KERNEL(max_pool_gradient) {
+    unsigned rest = i;
+    const int c = take(rest, a.channels), x = take(rest, a.width), y = take(rest, a.height);
+    const Quad q = load(a.in[0], i);
+    Quad total = splat(0);
+    for (int oy = y / 2; oy <= (y + 1) / 2 && oy < a.out_height; oy++) {
+        for (int ox = x / 2; ox <= (x + 1) / 2 && ox < a.out_width; ox++) {
+            const unsigned at = output_pixel(a, rest, oy, ox) * a.channels + c;
+            const Quad peak = load(a.in[1], at), dy = load(a.in[2], at);
+            EACH(k) total.v[k] += q.v[k] == peak.v[k] ? dy.v[k] : 0;
+        }
+    }
+    store(a, i, total);
+}
+
+// Each image's four interleaved sub-grids, of out_height × out_width, as four images.
+KERNEL(deal) {
+    unsigned rest = i;
+    const int c = take(rest, a.channels), ox = take(rest, a.out_width), oy = take(rest, a.out_height);
+    const int x = 2 * ox + take(rest, 2), y = 2 * oy + take(rest, 2);
+    store(a, i, y < a.height && x < a.width ? load(a.in[0], input_at(a, rest, y, x, c)) : splat(0));
+}
+
+// The inverse of `deal`.
+KERNEL(gather) {
+    unsigned rest = i;
+    const int c = take(rest, a.channels), x = take(rest, a.width), y = take(rest, a.height);
+    store(a, i, load(a.in[0], output_pixel(a, 4 * rest + y % 2 * 2 + x % 2, y / 2, x / 2) * a.channels + c));
+}
+
 INLINE float source_of(int target, float step, int length) { return clamp((target + 0.5f) * step - 0.5f, 0, length - 1); }
 INLINE float tent(float source, int at) { return fmaxf(1 - fabsf(source - at), 0); }
 

@@ -8,6 +8,7 @@ mod fused;
 mod gpu;
 #[cfg(any(test, feature = "cuda"))]
 mod launch;
+mod regrid;
 mod tape;
 #[cfg(test)]
 mod tests;
@@ -44,7 +45,7 @@ pub(crate) struct Planes {
 }
 
 /// What a device must provide; [`crate::kernels`] defines each. Inputs are contiguous.
-trait Body: Send + Sync {
+trait Body: regrid::Regrid + Send + Sync {
     fn pixels(&self, rgb: &Tensor) -> Result<Storage>;
     fn conv(
         &self,

@@ -98,3 +98,17 @@ fn resampling() {
         }
     }
 }
+
+#[test]
+fn pooling_dilation_and_centring() {
+    for (height, width) in SIZES {
+        let x = [2, height, width, 8];
+        check("pooling", &[&x], |ops, inputs| ops.max_pool(&inputs[0]));
+        check("sum", &[&x, &x], |ops, inputs| ops.add(&inputs[0], &inputs[1]));
+        check("centring", &[&x], |ops, inputs| ops.centre(&inputs[0]));
+        check("dilation", &[&x, &[9 * 8 + 1, 8]], |ops, inputs| {
+            let filter = Filter { weights: inputs[1].clone(), window: WINDOWS[0], packed: None };
+            Ok(ops.dilated(&inputs[0], |x| Ok(ops.conv(x, &filter, None, Activation::Identity)?)).unwrap())
+        });
+    }
+}

@@ -8,11 +8,12 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::augment::{Tone, Warp};
-use super::recipe::Recipe;
-use super::targets::Targets;
+use super::recipe::{EmbeddingLoss, Recipe};
+use super::targets::{Targets, count_segments};
 use crate::algo::resize::resize_rgb;
 use crate::io::read_image;
 use crate::io::truth::{Pair, read_truth};
+use crate::net::decoder::EMBEDDING_STRIDE;
 use crate::{Error, LabelMap, Result, Size, Threads};
 
 /// Larger images are shrunk to the scale that the networks work at.
@@ -38,16 +39,29 @@ pub(super) fn random_for(seed: u64, purpose: Purpose, index: usize) -> ChaCha8Rn
 
 /// An image and its annotators' maps, at the working scale.
 pub(super) struct Labelled {
+    /// Its place in its set.
+    pub index: usize,
     pub rgb: Array3<u8>,
     pub truth: Vec<Array2<u32>>,
+    /// The annotator with the median number of segments.
+    pub median: usize,
+}
+
+/// A piece of a labelled image, as the network gets it.
+pub(super) struct Crop {
+    pub image: usize,
+    pub size: Size,
+    /// Row by row.
+    pub rgb: Vec<u8>,
+    pub targets: Targets,
 }
 
 impl Labelled {
     pub fn read_all(pairs: &[Pair], threads: &Threads) -> Result<Vec<Self>> {
-        threads.map(pairs, Self::read).into_iter().collect()
+        threads.map(pairs.iter().enumerate(), |(index, pair)| Self::read(index, pair)).into_iter().collect()
     }
 
-    fn read(pair: &Pair) -> Result<Self> {
+    fn read(index: usize, pair: &Pair) -> Result<Self> {
         let (image, truth) = (read_image(&pair.file)?, read_truth(&pair.truth)?);
         let full = image.view().size();
         full.require("truth", truth[0].size()).map_err(|cause| Error::file(&pair.truth, cause))?;
@@ -61,16 +75,27 @@ impl Labelled {
                 ]]
             })
         };
-        Ok(Self { rgb, truth: truth.iter().map(shrink).collect() })
+        let truth: Vec<_> = truth.iter().map(shrink).collect();
+        let mut by_count: Vec<usize> = (0..truth.len()).collect();
+        by_count.sort_by_cached_key(|&annotator| count_segments(&truth[annotator]));
+        Ok(Self { index, rgb, median: by_count[truth.len() / 2], truth })
     }
 
     pub fn size(&self) -> Size {
         Size::of(self.rgb.shape())
     }
 
-    pub fn crop(&self, warp: &Warp, tone: &Tone, annotator: usize) -> (Vec<u8>, Targets) {
+    pub fn crop(&self, warp: &Warp, tone: &Tone, annotator: usize) -> Crop {
         let truth: Vec<_> = self.truth.iter().map(|labels| warp.labels(labels.view())).collect();
-        (warp.colours(self.rgb.view(), tone), Targets::new(&truth, annotator))
+        let (size, rgb) = (Size::of(truth[0].shape()), warp.colours(self.rgb.view(), tone));
+        Crop { image: self.index, size, rgb, targets: Targets::new(&truth, annotator) }
+    }
+
+    /// The undistorted image, padded to whole cells.
+    pub fn whole(&self, annotator: usize) -> Crop {
+        let Size { width, height } = self.size().in_cells(EMBEDDING_STRIDE);
+        let size = Size::new(width * EMBEDDING_STRIDE, height * EMBEDDING_STRIDE);
+        self.crop(&Warp::plain(self.size(), size), &Tone::PLAIN, annotator)
     }
 }
 
@@ -83,9 +108,10 @@ fn at_working_scale(image: &crate::io::Image) -> Result<Array3<u8>> {
     Ok(resize_rgb(image.view().to_rgb8()?.view(), Size::new(width, height), &Threads::single()))
 }
 
-/// The crops of one step, each as row-major RGB.
+/// The crops of one step.
 pub(super) struct Batch {
-    pub labelled: Vec<(Vec<u8>, Targets)>,
+    pub labelled: Vec<Crop>,
+    /// Row-major RGB.
     pub photos: Vec<Vec<u8>>,
 }
 
@@ -103,14 +129,21 @@ impl Sampler<'_> {
 
     pub fn batch(&self, step: usize, threads: &Threads) -> Result<Batch> {
         let Recipe { seed, labelled_crops, distilled_crops, augment, .. } = self.recipe;
-        let distort = |size: Size, random: &mut ChaCha8Rng| {
-            (Warp::random(size, self.crop_size(), augment, random), Tone::random(augment.colour, random))
+        let distort = |size: Size, random: &mut ChaCha8Rng| match augment.enabled {
+            true => {
+                (Warp::random(size, self.crop_size(), augment, random), Tone::random(augment.colour, random))
+            }
+            false => (Warp::plain(size, self.crop_size()), Tone::PLAIN),
         };
         let labelled = |draw: usize| {
             let image = &self.labelled[self.pick(Purpose::LabelledOrder, draw, self.labelled.len())];
             let random = &mut random_for(*seed, Purpose::LabelledCrop, draw);
             let (warp, tone) = distort(image.size(), random);
-            image.crop(&warp, &tone, random.random_range(0..image.truth.len()))
+            let annotator = match self.recipe.loss.kind {
+                EmbeddingLoss::Means => random.random_range(0..image.truth.len()),
+                _ => image.median,
+            };
+            if augment.enabled { image.crop(&warp, &tone, annotator) } else { image.whole(annotator) }
         };
         let photo = |draw: usize| {
             let rgb = at_working_scale(&read_image(

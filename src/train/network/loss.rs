@@ -4,8 +4,10 @@ use candle_core::{D, DType, Device, Result, Tensor};
 use ndarray::Array3;
 use rand::Rng;
 
-use super::recipe::LossWeights;
-use super::targets::{SEGMENTS, Targets};
+use super::data::{Crop, Labelled};
+use super::pairs::Pairs;
+use super::recipe::{EmbeddingLoss, LossWeights};
+use super::targets::{SEGMENTS, Targets, count_segments};
 use crate::net::decoder::{EMBEDDING_STRIDE, MAP_CHANNELS, Outputs};
 use crate::net::ops::Ops;
 
@@ -19,14 +21,58 @@ pub(super) struct Goal {
     /// The weights of "yes" and of "no" for each logit of the maps.
     yes: Tensor,
     no: Tensor,
-    /// `[image, cell, segment]`: each cell's share in each segment, from which segments get their mean vectors.
-    members: Tensor,
-    /// Likewise: each cell's weight, spread over the segments that it should pick.
-    picks: Tensor,
+    grouping: Grouping,
+}
+
+/// What the embedding should do.
+enum Grouping {
+    Softmax {
+        /// `[image, cell, segment]`: each cell's share in each segment.
+        members: Tensor,
+        /// Likewise: each cell's weight, spread over the segments that it should pick.
+        picks: Tensor,
+        /// `[image, segment, channel]`, where they are learned.
+        class_vectors: Option<Tensor>,
+    },
+    Pairs(Pairs),
+}
+
+/// A class vector for each segment of each training image.
+pub(super) struct Classes {
+    vectors: Tensor,
+    /// Each image's first row.
+    starts: Vec<usize>,
+}
+
+impl Classes {
+    pub fn new(
+        images: &[Labelled],
+        make: impl FnOnce(usize) -> crate::Result<Tensor>,
+    ) -> crate::Result<Self> {
+        let (mut starts, mut count) = (Vec::new(), 0);
+        for image in images {
+            starts.push(count);
+            count += count_segments(&image.truth[image.median]).max(1);
+        }
+        Ok(Self { vectors: make(count)?, starts })
+    }
+
+    fn of(&self, crops: &[Crop]) -> Result<Tensor> {
+        let rows = |crop: &Crop| crop.targets.segments.map(|label| (self.starts[crop.image] + label) as u32);
+        let rows = Tensor::from_iter(crops.iter().flat_map(rows), self.vectors.device())?;
+        self.vectors.index_select(&rows, 0)?.reshape((crops.len(), SEGMENTS, ()))
+    }
 }
 
 impl Goal {
-    pub fn from_truth(targets: &[&Targets], weights: &LossWeights, device: &Device) -> Result<Self> {
+    pub fn from_truth(
+        crops: &[Crop],
+        weights: &LossWeights,
+        classes: Option<&Classes>,
+        random: &mut impl Rng,
+        device: &Device,
+    ) -> Result<Self> {
+        let targets: Vec<_> = crops.iter().map(|crop| &crop.targets).collect();
         let upload = |part: fn(&Targets) -> &Array3<u8>| {
             let parts: Vec<_> =
                 targets.iter().map(|targets| part(targets).as_slice().expect("row-major")).collect();
@@ -36,14 +82,27 @@ impl Goal {
         };
         let known = upload(|targets| &targets.known)?;
         let yes = ((upload(|targets| &targets.maps)? / 255.0)? * &known)?;
-        let members = cells(&(upload(|targets| &targets.members)? / EMBEDDING_STRIDE.pow(2) as f64)?)?;
-        let emphasis =
-            upload(|targets| &targets.near)?.affine(f64::from(weights.near_boundary) - 1.0, 1.0)?;
+        let grouping = match weights.kind {
+            EmbeddingLoss::Siamese | EmbeddingLoss::Triplet => {
+                Grouping::Pairs(Pairs::draw(&targets, weights, random, device)?)
+            }
+            EmbeddingLoss::Means | EmbeddingLoss::Classes => {
+                let members =
+                    cells(&(upload(|targets| &targets.members)? / EMBEDDING_STRIDE.pow(2) as f64)?)?;
+                let emphasis =
+                    upload(|targets| &targets.near)?.affine(f64::from(weights.near_boundary) - 1.0, 1.0)?;
+                let class_vectors = classes.map(|classes| classes.of(crops)).transpose()?;
+                Grouping::Softmax {
+                    picks: members.broadcast_mul(&cells(&emphasis)?)?,
+                    members,
+                    class_vectors,
+                }
+            }
+        };
         Ok(Self {
             no: (known - &yes)?,
             yes: yes.broadcast_mul(&per_map([weights.edge_pixels, 1.0], device)?)?,
-            picks: members.broadcast_mul(&cells(&emphasis)?)?,
-            members,
+            grouping,
         })
     }
 
@@ -57,8 +116,12 @@ impl Goal {
             Tensor::from_iter((0..SEGMENTS).map(|_| random.random_range(0..count)), embedding.device())?;
         let members =
             candle_nn::ops::softmax_last_dim(&closeness(&embedding, &embedding.index_select(&anchors, 1)?)?)?;
-        let picks = candle_nn::ops::softmax_last_dim(&segment_logits(ops, &embedding, &members)?)?;
-        Ok(Self { no: yes.affine(-1.0, 1.0)?, yes, members, picks })
+        let picks = candle_nn::ops::softmax_last_dim(&segment_logits(ops, &embedding, &members, None)?)?;
+        Ok(Self {
+            no: yes.affine(-1.0, 1.0)?,
+            yes,
+            grouping: Grouping::Softmax { members, picks, class_vectors: None },
+        })
     }
 
     /// The losses of the edges, the distance and the embedding, as a vector.
@@ -68,11 +131,17 @@ impl Goal {
         let entropy = ((softplus * (&self.yes + &self.no)?)? - (z * &self.yes)?)?;
         let maps = ops.channel_means(&entropy)?.reshape(((), 2, MAP_CHANNELS / 2))?.mean(2)?.mean(0)?;
 
-        let logits = segment_logits(ops, &cells(&outputs.embedding)?, &self.members)?;
-        let logits = logits.broadcast_sub(&logits.detach().max_keepdim(D::Minus1)?)?;
-        let surprise = logits.exp()?.sum_keepdim(D::Minus1)?.log()?.broadcast_sub(&logits)?;
-        let total = |x: &Tensor| over_cells(ops, x)?.sum_all();
-        let embedding = (total(&(surprise * &self.picks)?)? / (total(&self.picks)? + TINY)?)?;
+        let embedding = match &self.grouping {
+            Grouping::Pairs(pairs) => pairs.loss(&outputs.embedding)?,
+            Grouping::Softmax { members, picks, class_vectors } => {
+                let logits =
+                    segment_logits(ops, &cells(&outputs.embedding)?, members, class_vectors.as_ref())?;
+                let logits = logits.broadcast_sub(&logits.detach().max_keepdim(D::Minus1)?)?;
+                let surprise = logits.exp()?.sum_keepdim(D::Minus1)?.log()?.broadcast_sub(&logits)?;
+                let total = |x: &Tensor| over_cells(ops, x)?.sum_all();
+                (total(&(surprise * picks)?)? / (total(picks)? + TINY)?)?
+            }
+        };
         Tensor::cat(&[maps, embedding.unsqueeze(0)?], 0)
     }
 }
@@ -97,11 +166,19 @@ fn over_cells(ops: &Ops, x: &Tensor) -> Result<Tensor> {
     ops.channel_means(&x.unsqueeze(1)?)?.squeeze(1)
 }
 
-/// The paper's softmax over one image's segments, with each segment's mean embedding as its class vector.
-fn segment_logits(ops: &Ops, embedding: &Tensor, members: &Tensor) -> Result<Tensor> {
+/// The paper's softmax over one image's segments. Without class vectors, each segment's mean embedding serves.
+fn segment_logits(
+    ops: &Ops,
+    embedding: &Tensor,
+    members: &Tensor,
+    class_vectors: Option<&Tensor>,
+) -> Result<Tensor> {
     let areas = (over_cells(ops, members)? * embedding.dim(1)? as f64)?;
-    let means = members.t()?.matmul(embedding)?.broadcast_div(&(areas.t()? + TINY)?)?;
-    closeness(embedding, &means)?.broadcast_add(&(areas.le(TINY)?.to_dtype(DType::F32)? * ABSENT)?)
+    let centres = match class_vectors {
+        Some(vectors) => vectors.clone(),
+        None => members.t()?.matmul(embedding)?.broadcast_div(&(areas.t()? + TINY)?)?,
+    };
+    closeness(embedding, &centres)?.broadcast_add(&(areas.le(TINY)?.to_dtype(DType::F32)? * ABSENT)?)
 }
 
 /// `-|embedding - centre|²`, but for a term that all centres share.
@@ -113,16 +190,19 @@ fn closeness(embedding: &Tensor, centres: &Tensor) -> Result<Tensor> {
 mod tests {
     use ndarray::Array2;
 
+    use super::super::data::{Purpose, random_for};
     use super::*;
-    use crate::Threads;
     use crate::net::ops::Backend;
     use crate::net::tests::assert_close;
+    use crate::{Size, Threads};
 
     #[test]
     fn losses_match_a_hand_worked_case() {
         let halves = Array2::from_shape_fn((4, 8), |(_, x)| u32::from(x >= 4));
-        let goal =
-            Goal::from_truth(&[&Targets::new(&[halves], 0)], &LossWeights::default(), &Device::Cpu).unwrap();
+        let crop =
+            Crop { image: 0, size: Size::new(8, 4), rgb: Vec::new(), targets: Targets::new(&[halves], 0) };
+        let random = &mut random_for(0, Purpose::Step, 0);
+        let goal = Goal::from_truth(&[crop], &LossWeights::default(), None, random, &Device::Cpu).unwrap();
         let outputs = Outputs {
             embedding: Tensor::new(&[[[[0f32, 0.0, 0.0, 0.0], [1.0, 1.0, 0.0, 0.0]]]], &Device::Cpu).unwrap(),
             maps: Tensor::zeros((1, 2, 4, MAP_CHANNELS), DType::F32, &Device::Cpu).unwrap(),

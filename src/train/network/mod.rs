@@ -1,9 +1,11 @@
 //! Trains a network on ground truth, on a teacher's view of unlabelled photographs, or on both.
 
 mod augment;
+mod cache;
 mod checkpoint;
 mod data;
 mod loss;
+mod pairs;
 mod parameters;
 mod recipe;
 mod targets;
@@ -22,11 +24,8 @@ use crate::net::NetOptions;
 use crate::{Error, Result, Run, Weights};
 use checkpoint::Checkpoint;
 use data::{Labelled, Sampler};
-pub use recipe::{Augment, LossWeights, Recipe};
+pub use recipe::{Augment, EmbeddingLoss, LossWeights, Recipe};
 use trainer::Trainer;
-
-/// A bound on the memory that a step on the CPU needs for each pixel of its crops.
-const BYTES_PER_PIXEL: usize = 3000;
 
 /// A training run: its recipe, its data, and where it starts.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +49,7 @@ pub struct Training {
     pub mobilenet_folder: Option<PathBuf>,
 }
 
-/// Mean cross-entropies.
+/// Mean losses.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Losses {
@@ -58,7 +57,7 @@ pub struct Losses {
     pub edges: f32,
     /// Of the distance to the nearest boundary.
     pub distance: f32,
-    /// Of each pixel's segment.
+    /// Of the embedding.
     pub embedding: f32,
 }
 
@@ -88,14 +87,10 @@ impl Training {
         self.check()?;
         let (recipe, threads) = (&self.recipe, run.threads());
         let (_, backend) = self.options.device.open(false)?;
-        if backend.device.is_cpu() {
-            let crops = recipe.labelled_crops + recipe.distilled_crops;
-            run.require_memory("a training step", &[crops, recipe.crop[0], recipe.crop[1], BYTES_PER_PIXEL])?;
-        }
         let sampler =
             Sampler { recipe, labelled: Labelled::read_all(&self.labelled, threads)?, photos: &self.photos };
         let validation = Labelled::read_all(&self.validation, threads)?;
-        let mut trainer = Trainer::new(self, &backend, &run.part(0.0, 0.0))?;
+        let mut trainer = Trainer::new(self, &sampler.labelled, &backend, &run.part(0.0, 0.0))?;
         let mut checkpoint = Checkpoint::beside(model, self);
         let first = checkpoint.resume(&mut trainer.parameters)?;
         // A folder that cannot be written to should fail now and not after the work.

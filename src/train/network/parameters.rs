@@ -6,6 +6,7 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
+use super::data::{Purpose, random_for};
 use super::recipe::Recipe;
 use crate::net::layers::{Source, read_layer, write_layer};
 use crate::{Error, Precision, Result, Weights};
@@ -13,6 +14,9 @@ use crate::{Error, Precision, Result, Weights};
 const HEAD_PREFIX: &str = "head.";
 /// Biases have no size of their own to take a rate from; this stands in.
 const BIAS_SCALE: f32 = 0.15;
+/// Likewise for class vectors: about the length that they reach.
+const CLASS_LENGTH: f32 = 2.0;
+const CLASSES: &str = "classes";
 const MOMENTUM: [f64; 2] = [0.9, 0.99];
 const MAX_GRADIENT_NORM: f64 = 1.0;
 const WARM_UP_SHARE: f64 = 0.05;
@@ -20,9 +24,10 @@ const WARM_UP_SHARE: f64 = 0.05;
 /// Hands the network variables, and notes how fast each weight may change.
 pub(super) struct Builder<'a> {
     recipe: &'a Recipe,
-    start: &'a Weights,
-    /// Present if the head is new.
-    random: Option<ChaCha8Rng>,
+    trunk: &'a Weights,
+    /// Without it the head is new.
+    head: Option<&'a Weights>,
+    random: ChaCha8Rng,
     device: &'a Device,
     layers: Vec<(String, Var)>,
     rates: Vec<f32>,
@@ -32,12 +37,12 @@ pub(super) struct Builder<'a> {
 impl Source for Builder<'_> {
     fn layer(&mut self, name: &str, inputs: usize, outputs: usize, gain: f32) -> Result<Tensor> {
         let in_head = name.starts_with(HEAD_PREFIX);
-        let values = match self.random.as_mut().filter(|_| in_head) {
-            Some(random) => {
-                let weight = |_| random.sample::<f32, _>(StandardNormal) * gain / (inputs as f32).sqrt();
+        let values = match if in_head { self.head } else { Some(self.trunk) } {
+            None => {
+                let weight = |_| self.random.sample::<f32, _>(StandardNormal) * gain / (inputs as f32).sqrt();
                 (0..inputs * outputs).map(weight).chain(vec![0.0; outputs]).collect()
             }
-            None => read_layer(self.start, name, inputs, outputs)?,
+            Some(start) => read_layer(start, name, inputs, outputs)?,
         };
         // With the norms folded in, one output's weights can be a thousand times another's: no one rate suits both.
         let (rate, decay) =
@@ -59,11 +64,32 @@ impl Source for Builder<'_> {
 impl<'a> Builder<'a> {
     pub fn new(
         recipe: &'a Recipe,
-        start: &'a Weights,
-        random: Option<ChaCha8Rng>,
+        trunk: &'a Weights,
+        head: Option<&'a Weights>,
         device: &'a Device,
     ) -> Self {
-        Self { recipe, start, random, device, layers: Vec::new(), rates: Vec::new(), decays: Vec::new() }
+        let random = random_for(recipe.seed, Purpose::Weights, 0);
+        Self {
+            recipe,
+            trunk,
+            head,
+            random,
+            device,
+            layers: Vec::new(),
+            rates: Vec::new(),
+            decays: Vec::new(),
+        }
+    }
+
+    /// Variables that serve only the loss. They start at zero and so move towards their segments; random ones
+    /// would make the network learn a code for each segment by heart.
+    pub fn class_vectors(&mut self, count: usize, channels: usize) -> Result<Tensor> {
+        let rate = self.recipe.head_rate * CLASS_LENGTH / (channels as f32).sqrt();
+        self.rates.extend(vec![rate; count * channels]);
+        self.decays.extend(vec![0.0; count * channels]);
+        let variable = Var::from_vec(vec![0f32; count * channels], (count, channels), self.device)?;
+        self.layers.push((CLASSES.to_owned(), variable.clone()));
+        Ok(variable.into_inner())
     }
 
     pub fn finish(self) -> Result<Parameters> {
@@ -134,7 +160,7 @@ impl Parameters {
 
     /// Writes the layers as a model holds them.
     pub fn write_layers(&self, model: &mut Weights) -> Result<()> {
-        for (name, variable) in &self.layers {
+        for (name, variable) in self.layers.iter().filter(|(name, _)| name != CLASSES) {
             write_layer(model, name, variable.flatten_all()?.to_vec1()?, variable.dim(1)?);
         }
         Ok(())

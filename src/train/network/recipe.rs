@@ -29,6 +29,8 @@ pub struct Recipe {
     pub head_rate: f32,
     /// The same for the trunk, where it is not frozen.
     pub trunk_rate: f32,
+    /// Trains ResNet too, which is otherwise frozen. The model file then holds it, 24 MB more. This wants a GPU.
+    pub whole_trunk: bool,
     /// The share of a head's weight that one step removes, at the peak rate.
     pub decay: f32,
     /// The share of the coarsest trunk channels that each crop goes without.
@@ -46,6 +48,8 @@ pub struct Recipe {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Augment {
+    /// If false, steps take whole images as they are, and on the CPU a frozen trunk runs only once for each.
+    pub enabled: bool,
     /// The share of crops whose pixels are not resampled, and so stay as sharp as real input.
     pub unwarped: f32,
     /// The least and the greatest magnification.
@@ -65,12 +69,33 @@ pub struct LossWeights {
     pub edge_pixels: f32,
     /// The loss of the distance to the nearest boundary.
     pub distance: f32,
-    /// The implicit loss: a softmax over the segments of one image.
+    /// The loss of the embedding.
     pub embedding: f32,
-    /// How much more a pixel within 4 of a boundary counts in the implicit loss.
+    /// Which loss that is.
+    pub kind: EmbeddingLoss,
+    /// The distance up to which the Siamese and triplet losses push segments apart.
+    pub margin: f32,
+    /// How much more a pixel within 4 of a boundary counts in the softmax losses.
     pub near_boundary: f32,
     /// The losses on a teacher's labels, against those on ground truth.
     pub distilled: f32,
+}
+
+/// How the embedding learns from ground truth.
+///
+/// The paper's three use one annotator for each image, the one with the median number of segments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum EmbeddingLoss {
+    /// A softmax over the segments that a random annotator drew, each with its mean embedding as its class vector.
+    Means,
+    /// The paper's implicit loss (section 3.1.2): that softmax with a learned class vector for each segment.
+    Classes,
+    /// The paper's equations 1 and 2.
+    Siamese,
+    /// The paper's equations 3 and 4.
+    Triplet,
 }
 
 impl Default for Recipe {
@@ -84,6 +109,7 @@ impl Default for Recipe {
             crop: [256, 256],
             head_rate: 0.01,
             trunk_rate: 0.001,
+            whole_trunk: false,
             decay: 0.0,
             dropout: 0.0,
             augment: Augment::default(),
@@ -95,13 +121,21 @@ impl Default for Recipe {
 
 impl Default for Augment {
     fn default() -> Self {
-        Self { unwarped: 0.25, scale: [0.7, 1.4], rotation: 12.0, colour: 0.3 }
+        Self { enabled: true, unwarped: 0.25, scale: [0.7, 1.4], rotation: 12.0, colour: 0.3 }
     }
 }
 
 impl Default for LossWeights {
     fn default() -> Self {
-        Self { edge_pixels: 8.0, distance: 0.3, embedding: 0.15, near_boundary: 3.0, distilled: 1.0 }
+        Self {
+            edge_pixels: 8.0,
+            distance: 0.3,
+            embedding: 0.15,
+            kind: EmbeddingLoss::Means,
+            margin: 2.0,
+            near_boundary: 3.0,
+            distilled: 1.0,
+        }
     }
 }
 
@@ -140,6 +174,7 @@ impl Recipe {
             ("loss.edge_pixels", loss.edge_pixels, 0.0..=1e3),
             ("loss.distance", loss.distance, 0.0..=1e3),
             ("loss.embedding", loss.embedding, 0.0..=1e3),
+            ("loss.margin", loss.margin, 0.0..=1e3),
             ("loss.near_boundary", loss.near_boundary, 0.0..=1e3),
             ("loss.distilled", loss.distilled, 0.0..=1e3),
         ];

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use ndarray::{Array2, Array3};
 
-use crate::LabelMap;
 use crate::algo::distance::to_nearest;
 use crate::net::decoder::{EMBEDDING_STRIDE, MAP_CHANNELS};
 use crate::net::ops::DISTANCE_SCALE;
+use crate::{LabelMap, Size};
 
 /// The implicit loss tells apart this many of a crop's segments, the largest.
 pub(super) const SEGMENTS: usize = 32;
@@ -21,6 +21,8 @@ pub(super) struct Targets {
     pub known: Array3<u8>,
     /// For each cell of the embedding, how many of its pixels lie in each segment.
     pub members: Array3<u8>,
+    /// The label of each of those segments.
+    pub segments: [usize; SEGMENTS],
     /// For each cell, 1 if it is near a boundary.
     pub near: Array3<u8>,
 }
@@ -61,11 +63,11 @@ impl Targets {
                 known[at] = u8::from(!unknown[y * width + x]);
             }
         }
-        let members = members(&annotators[chosen]);
+        let (members, segments) = members(&annotators[chosen]);
         let near = Array3::from_shape_fn((members.dim().0, members.dim().1, 1), |(y, x, _)| {
             u8::from(distance[[y, x].map(|cell| cell * EMBEDDING_STRIDE + EMBEDDING_STRIDE / 2)] < NEAR)
         });
-        Self { maps, known, members, near }
+        Self { maps, known, members, segments, near }
     }
 }
 
@@ -80,17 +82,23 @@ fn for_each_corner(height: usize, width: usize, mut visit: impl FnMut([usize; 4]
     }
 }
 
-fn members(labels: &Array2<u32>) -> Array3<u8> {
-    let labels = LabelMap::from_labels(labels.view());
-    let labelled = || labels.view().into_iter().enumerate().filter(|(_, label)| **label != LabelMap::NONE);
-    let mut areas = vec![0; labels.count()];
-    labelled().for_each(|(_, &label)| areas[label as usize] += 1);
-    let mut by_area: Vec<usize> = (0..labels.count()).collect();
-    by_area.sort_by_key(|&label| Reverse(areas[label]));
-    let mut ranks = vec![0; labels.count()];
-    by_area.into_iter().enumerate().for_each(|(rank, label)| ranks[label] = rank);
+/// One more than the highest label.
+pub(super) fn count_segments(labels: &Array2<u32>) -> usize {
+    labels.iter().map(|label| label.wrapping_add(1)).max().unwrap_or(0) as usize
+}
 
-    let (size, cells) = (labels.size(), labels.size().in_cells(EMBEDDING_STRIDE));
+fn members(labels: &Array2<u32>) -> (Array3<u8>, [usize; SEGMENTS]) {
+    let labelled = || labels.iter().enumerate().filter(|(_, label)| **label != LabelMap::NONE);
+    let count = count_segments(labels);
+    let mut areas = vec![0; count];
+    labelled().for_each(|(_, &label)| areas[label as usize] += 1);
+    let mut by_area: Vec<usize> = (0..count).collect();
+    by_area.sort_by_key(|&label| Reverse(areas[label]));
+    let mut ranks = vec![0; count];
+    by_area.iter().enumerate().for_each(|(rank, &label)| ranks[label] = rank);
+
+    let size = Size::of(labels.shape());
+    let cells = size.in_cells(EMBEDDING_STRIDE);
     let mut members = Array3::zeros((cells.height, cells.width, SEGMENTS));
     for (at, &label) in labelled() {
         let (y, x) = (at / size.width / EMBEDDING_STRIDE, at % size.width / EMBEDDING_STRIDE);
@@ -98,7 +106,7 @@ fn members(labels: &Array2<u32>) -> Array3<u8> {
             *count += 1;
         }
     }
-    members
+    (members, std::array::from_fn(|rank| by_area.get(rank).copied().unwrap_or(0)))
 }
 
 #[cfg(test)]

@@ -44,30 +44,39 @@ fn training(folder: &Path) -> Training {
     }
 }
 
+const LOSSES: [EmbeddingLoss; 4] =
+    [EmbeddingLoss::Means, EmbeddingLoss::Classes, EmbeddingLoss::Siamese, EmbeddingLoss::Triplet];
+
 #[test]
 fn every_layer_gets_a_gradient_and_cuda_agrees() {
     let (folder, threads) = (tempfile::tempdir().unwrap(), Threads::single());
-    let training = training(folder.path());
-    let labelled = Labelled::read_all(&training.labelled, &threads).unwrap();
-    let batch =
-        Sampler { recipe: &training.recipe, labelled, photos: &training.photos }.batch(0, &threads).unwrap();
-    let [fused, cuda] = [Backend::cpu(), Backend::emulated_cuda()].map(|backend| {
-        let trainer = Trainer::new(&training, &backend, &Run::new(&threads)).unwrap();
-        let (_, store) = trainer.gradients(&batch, 0).unwrap();
-        let values = |(name, gradient): (&str, &Tensor)| {
-            (name.to_owned(), gradient.flatten_all().unwrap().to_vec1::<f32>().unwrap())
-        };
-        trainer.parameters.gradients(&store).map(Result::unwrap).map(values).collect::<Vec<_>>()
-    });
-    assert!(fused.len() > 70);
-    for ((name, fused), (_, cuda)) in fused.iter().zip(&cuda) {
-        assert!(fused.iter().any(|&gradient| gradient != 0.0), "{name}");
-        assert_close(name, cuda, fused, 2e-2);
+    let mut training = training(folder.path());
+    for (trunk, kind) in
+        [(Trunk::MobileNet, EmbeddingLoss::Means), (Trunk::TunedResNet, EmbeddingLoss::Classes)]
+    {
+        training.start = Some(random_weights(&small_architecture(trunk)));
+        training.recipe.loss.kind = kind;
+        let labelled = Labelled::read_all(&training.labelled, &threads).unwrap();
+        let sampler = Sampler { recipe: &training.recipe, labelled, photos: &training.photos };
+        let batch = sampler.batch(0, &threads).unwrap();
+        let [fused, cuda] = [Backend::cpu(), Backend::emulated_cuda()].map(|backend| {
+            let trainer = Trainer::new(&training, &sampler.labelled, &backend, &Run::new(&threads)).unwrap();
+            let (_, store) = trainer.gradients(&batch, 0).unwrap();
+            let values = |(name, gradient): (&str, &Tensor)| {
+                (name.to_owned(), gradient.flatten_all().unwrap().to_vec1::<f32>().unwrap())
+            };
+            trainer.parameters.gradients(&store).map(Result::unwrap).map(values).collect::<Vec<_>>()
+        });
+        assert!(fused.len() > 70);
+        for ((name, fused), (_, cuda)) in fused.iter().zip(&cuda) {
+            assert!(fused.iter().any(|&gradient| gradient != 0.0), "{name}");
+            assert_close(name, cuda, fused, 2e-2);
+        }
     }
 }
 
 #[test]
-fn training_lowers_the_losses() {
+fn training_lowers_each_loss() {
     let (folder, threads) = (tempfile::tempdir().unwrap(), Threads::single());
     let mut training = Training { photos: vec![], teacher: None, ..training(folder.path()) };
     training.recipe = Recipe {
@@ -78,18 +87,25 @@ fn training_lowers_the_losses() {
         trunk_rate: 0.02,
         ..training.recipe
     };
-    let mut scores = Vec::new();
-    training
-        .run(&folder.path().join("model"), &Run::new(&threads), |report| scores.extend(report.validation))
-        .unwrap();
-    let (first, last) = (scores[0], scores[3]);
-    assert!(last.edges < first.edges && last.embedding < 0.8 * first.embedding, "{first} to {last}");
+    for (kind, augmented) in LOSSES.into_iter().zip([true, false, true, false]) {
+        (training.recipe.loss.kind, training.recipe.augment.enabled) = (kind, augmented);
+        let mut scores = Vec::new();
+        training
+            .run(&folder.path().join("model"), &Run::new(&threads), |report| scores.extend(report.validation))
+            .unwrap();
+        let (first, last) = (scores[0], scores[3]);
+        assert!(
+            last.edges < first.edges && last.embedding < 0.8 * first.embedding,
+            "{kind:?}: {first} to {last}"
+        );
+    }
 }
 
 #[test]
 fn a_resumed_run_ends_like_an_unbroken_one() {
     let (folder, threads) = (tempfile::tempdir().unwrap(), Threads::new(2).unwrap());
     let (mut training, run) = (training(folder.path()), Run::new(&threads));
+    training.recipe.loss.kind = EmbeddingLoss::Classes;
     let [unbroken, resumed] = ["unbroken", "resumed"].map(|name| folder.path().join(name));
     training.run(&unbroken, &Run::new(&Threads::single()), |_| ()).unwrap();
 

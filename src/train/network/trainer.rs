@@ -1,21 +1,24 @@
 //! A network under training, and its steps.
 
+use std::sync::Mutex;
+
 use candle_core::backprop::GradStore;
 use candle_core::{Device, Tensor};
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
-use super::augment::{Tone, Warp};
-use super::data::{Batch, Labelled, Purpose, random_for};
-use super::loss::{Goal, weighted};
+use super::cache::Cache;
+use super::data::{Batch, Crop, Labelled, Purpose, random_for};
+use super::loss::{Classes, Goal, weighted};
 use super::parameters::{Builder, Parameters};
-use super::recipe::Recipe;
+use super::recipe::{EmbeddingLoss, Recipe};
 use super::{Losses, Training};
-use crate::net::decoder::{EMBEDDING_STRIDE, Outputs};
+use crate::net::decoder::Outputs;
+use crate::net::frozen::Frozen;
 use crate::net::layers::Stored;
-use crate::net::network::{Architecture, Network};
+use crate::net::network::{Architecture, Network, Trunk};
 use crate::net::ops::{Backend, Ops};
-use crate::net::{find_trunk, load_dinov2, mobilenet};
+use crate::net::{find_trunk, mobilenet, resnet};
 use crate::{Error, Result, Run, Size, Threads, Weights};
 
 pub(super) struct Trainer<'a> {
@@ -25,44 +28,84 @@ pub(super) struct Trainer<'a> {
     ops: Ops,
     network: Network,
     teacher: Option<(Network, Ops)>,
+    classes: Option<Classes>,
+    cache: Option<Mutex<Cache>>,
     pub parameters: Parameters,
     /// The model file but for the trained layers.
     base: Weights,
 }
 
+/// The network to train, and the published weights of its trunk if training starts from those.
+fn starting_point(training: &Training, run: &Run<'_>) -> Result<(Architecture, Option<Weights>)> {
+    let Training { recipe, start, options, mobilenet_folder, .. } = training;
+    let mut architecture = match (start, &recipe.architecture) {
+        (Some(start), _) => Architecture::of(start)?,
+        (None, Some(architecture)) => architecture.clone(),
+        (None, None) => {
+            return Err(Error::invalid("recipe", "has no [architecture], so it needs a model to start from"));
+        }
+    };
+    let resnet = || resnet::import(&find_trunk(resnet::REPOSITORY, options.trunk_folder.as_deref(), run)?);
+    let published = match (architecture.trunk, start) {
+        (Trunk::Dinov2, _) if recipe.whole_trunk => {
+            return Err(Error::invalid("whole_trunk", "is true, but DINOv2 cannot be trained"));
+        }
+        (Trunk::ResNet, _) if recipe.whole_trunk => {
+            architecture.trunk = Trunk::TunedResNet;
+            Some(resnet()?)
+        }
+        (Trunk::TunedResNet, None) => Some(resnet()?),
+        (Trunk::MobileNet | Trunk::Dinov2, None) => {
+            Some(mobilenet::import(&find_trunk(mobilenet::REPOSITORY, mobilenet_folder.as_deref(), run)?)?)
+        }
+        _ => None,
+    };
+    Ok((architecture, published))
+}
+
+/// A bound on the memory that a step on the CPU needs for each pixel of its crops.
+fn bytes_per_pixel(trunk: Trunk) -> usize {
+    match trunk {
+        Trunk::MobileNet | Trunk::Dinov2 => 3000,
+        Trunk::ResNet => 4000,
+        Trunk::TunedResNet => 12_000,
+    }
+}
+
 impl<'a> Trainer<'a> {
-    pub fn new(training: &'a Training, backend: &Backend, run: &Run<'a>) -> Result<Self> {
+    pub fn new(
+        training: &'a Training,
+        images: &[Labelled],
+        backend: &Backend,
+        run: &Run<'a>,
+    ) -> Result<Self> {
         let Training { recipe, options, .. } = training;
+        let (architecture, published) = starting_point(training, run)?;
+        let mut cache = None;
+        if backend.device.is_cpu() {
+            let whole = images.iter().map(|image| image.size().area()).filter(|_| !recipe.augment.enabled);
+            let pixels = whole.fold(Size::of(&recipe.crop).area(), usize::max);
+            let step =
+                [recipe.labelled_crops + recipe.distilled_crops, pixels, bytes_per_pixel(architecture.trunk)];
+            run.require_memory("a training step", &step)?;
+            let room = run.memory_limit() - step.iter().map(|&factor| factor as u64).product::<u64>();
+            cache = (!recipe.augment.enabled).then(|| Mutex::new(Cache::new(room)));
+        }
         let mut base = training.start.clone().unwrap_or_default();
-        let pretrained;
-        let (start, random) = match (&training.start, &recipe.architecture) {
-            (Some(start), _) => (start, None),
-            (None, Some(architecture)) => {
-                base.set_setting(Architecture::SETTING, architecture);
-                pretrained = mobilenet::import(&find_trunk(
-                    mobilenet::REPOSITORY,
-                    training.mobilenet_folder.as_deref(),
-                    run,
-                )?)?;
-                (&pretrained, Some(random_for(recipe.seed, Purpose::Weights, 0)))
-            }
-            (None, None) => {
-                return Err(Error::invalid(
-                    "recipe",
-                    "has no [architecture], so it needs a model to start from",
-                ));
-            }
-        };
-        let mut builder = Builder::new(recipe, start, random, &backend.device);
+        base.set_setting(Architecture::SETTING, &architecture);
+        let trunk = published.as_ref().unwrap_or(&base);
+        let mut builder = Builder::new(recipe, trunk, training.start.as_ref(), &backend.device);
         let network =
-            Network::load(&Architecture::of(&base)?, &mut builder, || load_dinov2(options, backend, run))?;
+            Network::load(&architecture, &mut builder, |trunk| Frozen::fetch(trunk, options, backend, run))?;
+        let classes = (recipe.loss.kind == EmbeddingLoss::Classes && !images.is_empty())
+            .then(|| Classes::new(images, |count| builder.class_vectors(count, architecture.embedding)))
+            .transpose()?;
         let parameters = builder.finish()?;
         let teacher = training.teacher.as_ref().map(|weights| -> Result<_> {
             let backend = &backend.with_half(options.half)?;
             let source = &mut Stored { weights, backend };
-            let network =
-                Network::load(&Architecture::of(weights)?, source, || load_dinov2(options, backend, run))?;
-            Ok((network, backend.ops(run.threads())))
+            let frozen = |trunk| Frozen::fetch(trunk, options, backend, run);
+            Ok((Network::load(&Architecture::of(weights)?, source, frozen)?, backend.ops(run.threads())))
         });
         let (threads, device) = (run.threads(), backend.device.clone());
         Ok(Self {
@@ -72,6 +115,8 @@ impl<'a> Trainer<'a> {
             ops: backend.ops(threads),
             network,
             teacher: teacher.transpose()?,
+            classes,
+            cache,
             parameters,
             base,
         })
@@ -85,34 +130,44 @@ impl<'a> Trainer<'a> {
     }
 
     pub fn gradients(&self, batch: &Batch, step: usize) -> Result<(Tensor, GradStore)> {
-        let (crop, weights) = (Size::of(&self.recipe.crop), &self.recipe.loss);
+        let weights = &self.recipe.loss;
         let random = &mut random_for(self.recipe.seed, Purpose::Step, step);
         // An upload waits for the GPU to be idle, so they all come first.
-        let (rgb, targets): (Vec<_>, Vec<_>) =
-            batch.labelled.iter().map(|(rgb, targets)| (&rgb[..], targets)).unzip();
-        let labelled = match rgb.is_empty() {
-            true => None,
-            false => {
-                Some((self.upload(&rgb, crop)?, Goal::from_truth(&targets, weights, &self.device)?, 1.0))
-            }
-        };
-        let distilled = match self.teacher.as_ref().filter(|_| !batch.photos.is_empty()) {
-            None => None,
-            Some((teacher, ops)) => {
-                let rgb = self.upload(&batch.photos.iter().map(Vec::as_slice).collect::<Vec<_>>(), crop)?;
-                let taught = teacher.forward(ops, &rgb, &Run::new(self.threads))?;
-                Some((rgb, Goal::from_teacher(&self.ops, &taught, random)?, weights.distilled))
-            }
-        };
+        let mut passes = Vec::new();
+        // Undistorted images keep their own sizes, so each has a pass to itself.
+        for crops in batch.labelled.chunk_by(|_, _| self.recipe.augment.enabled) {
+            let rgb =
+                self.upload(&crops.iter().map(|crop| &crop.rgb[..]).collect::<Vec<_>>(), crops[0].size)?;
+            let goal = Goal::from_truth(crops, weights, self.classes.as_ref(), random, &self.device)?;
+            passes.push((rgb, Some(crops[0].image), goal, crops.len() as f64 / batch.labelled.len() as f64));
+        }
+        if let Some((teacher, ops)) = self.teacher.as_ref().filter(|_| !batch.photos.is_empty()) {
+            let photos: Vec<_> = batch.photos.iter().map(Vec::as_slice).collect();
+            let rgb = self.upload(&photos, Size::of(&self.recipe.crop))?;
+            let taught = teacher.forward(ops, &rgb, &Run::new(self.threads))?;
+            passes.push((
+                rgb,
+                None,
+                Goal::from_teacher(&self.ops, &taught, random)?,
+                weights.distilled.into(),
+            ));
+        }
         let mut losses = Tensor::zeros(3, candle_core::DType::F32, &self.device)?;
-        for (rgb, goal, weight) in labelled.into_iter().chain(distilled) {
-            losses = (losses + (goal.losses(&self.ops, &self.forward(&rgb, random)?)? * f64::from(weight))?)?;
+        for (rgb, image, goal, weight) in passes {
+            losses = (losses + (goal.losses(&self.ops, &self.forward(&rgb, image, random)?)? * weight)?)?;
         }
         Ok((losses.detach(), weighted(&losses, weights)?.backward()?))
     }
 
-    fn forward(&self, rgb: &Tensor, random: &mut ChaCha8Rng) -> Result<Outputs> {
-        let mut features = self.network.features(&self.ops, rgb, &Run::new(self.threads))?;
+    fn forward(&self, rgb: &Tensor, image: Option<usize>, random: &mut ChaCha8Rng) -> Result<Outputs> {
+        let run = &Run::new(self.threads);
+        let mut features = self.network.features_with(&self.ops, rgb, run, |frozen, pixels| {
+            let compute = || frozen.forward(&self.ops, pixels, run);
+            match self.cache.as_ref().zip(image) {
+                Some((cache, image)) => cache.lock().expect("no step has panicked").recall(image, compute),
+                None => compute(),
+            }
+        })?;
         let kept = 1.0 - self.recipe.dropout;
         if kept < 1.0 {
             for map in &mut features.last_mut().expect("a trunk has maps").maps {
@@ -127,19 +182,16 @@ impl<'a> Trainer<'a> {
         self.network.decode(&self.ops, &features)
     }
 
-    /// The mean losses on whole, undistorted images.
+    /// The mean losses on whole, undistorted images. Their segments have no class vectors, so means stand in.
     pub fn validate(&self, images: &[Labelled]) -> Result<Losses> {
-        let crops = self.threads.map(images.iter().enumerate(), |(index, image)| {
-            let Size { width, height } = image.size().in_cells(EMBEDDING_STRIDE);
-            let size = Size::new(width * EMBEDDING_STRIDE, height * EMBEDDING_STRIDE);
-            (size, image.crop(&Warp::plain(image.size(), size), &Tone::PLAIN, index % image.truth.len()))
-        });
-        let losses = crops.iter().map(|(size, (rgb, targets))| {
+        let crops = self.threads.map(images, |image| image.whole(image.index % image.truth.len()));
+        let random = &mut random_for(0, Purpose::Step, 0);
+        let losses = crops.chunks(1).map(|crops| {
+            let Crop { rgb, size, .. } = &crops[0];
             let outputs =
                 self.network.forward(&self.ops, &self.upload(&[rgb], *size)?, &Run::new(self.threads))?;
-            Ok(Goal::from_truth(&[targets], &self.recipe.loss, &self.device)?
-                .losses(&self.ops, &outputs)?
-                .detach())
+            let goal = Goal::from_truth(crops, &self.recipe.loss, None, random, &self.device)?;
+            Ok(goal.losses(&self.ops, &outputs)?.detach())
         });
         Losses::mean(&losses.collect::<Result<Vec<_>>>()?)
     }
