@@ -33,6 +33,8 @@ mod matching;
 mod model;
 mod objects_parts;
 mod overlap;
+#[cfg(all(feature = "nn", feature = "train"))]
+mod pixel_pairs;
 #[cfg(feature = "io")]
 mod plot;
 mod protocol;
@@ -53,6 +55,8 @@ pub use curve::PrecisionRecall;
 pub use evaluator::{Evaluator, ImageCounts};
 #[cfg(feature = "train")]
 pub(crate) use objects_parts::{OBJECT, PART, PART_CREDIT};
+#[cfg(all(feature = "nn", feature = "train"))]
+pub use pixel_pairs::{PairAccuracy, pixel_pair_accuracy};
 pub use protocol::{Measures, Protocol, even_thresholds};
 pub use region::RegionScores;
 pub use summary::{Row, Score, Summary};

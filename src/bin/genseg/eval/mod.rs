@@ -2,6 +2,8 @@
 
 mod bsds;
 mod objects;
+#[cfg(all(feature = "nn", feature = "train"))]
+mod pixel_pairs;
 #[cfg(feature = "train")]
 mod seed_merge;
 
@@ -19,6 +21,8 @@ enum Benchmark {
     Bsds(bsds::Args),
     Proposals(objects::ProposalArgs),
     Detections(objects::DetectionArgs),
+    #[cfg(all(feature = "nn", feature = "train"))]
+    PixelPairs(pixel_pairs::Args),
     #[cfg(feature = "train")]
     SeedMerge(seed_merge::Args),
 }
@@ -28,6 +32,8 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
         Benchmark::Bsds(args) => bsds::execute(args, run),
         Benchmark::Proposals(args) => objects::proposals(args, run),
         Benchmark::Detections(args) => objects::detections(args, run),
+        #[cfg(all(feature = "nn", feature = "train"))]
+        Benchmark::PixelPairs(args) => pixel_pairs::execute(args, run),
         #[cfg(feature = "train")]
         Benchmark::SeedMerge(args) => seed_merge::execute(args, run),
     }
