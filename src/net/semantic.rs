@@ -4,7 +4,7 @@ use candle_core::{DType, Tensor};
 use ndarray::Array3;
 
 use super::network::{Architecture, Trunk};
-use super::{BYTES_PER_PIXEL, RepresentationNet, assemble, dinov2};
+use super::{RepresentationNet, assemble, dinov2};
 use crate::{Error, ImageView, Representation, Result, Run};
 
 /// The first of DINOv2's maps tells little about objects.
@@ -32,7 +32,7 @@ impl RepresentationNet {
     ) -> Result<(Representation, Array3<f32>)> {
         self.require_semantic_trunk()?;
         let size = image.size();
-        run.require_memory("the network", &[size.area(), BYTES_PER_PIXEL])?;
+        run.require_memory("the network", &[size.area(), self.network.bytes_per_pixel()])?;
         let rgb = image.to_rgb8()?;
         let rgb = rgb.as_slice().expect("row-major");
         let rgb = Tensor::from_slice(rgb, (1, size.height, size.width, 3), &self.backend.device)?;

@@ -53,7 +53,7 @@ pub fn mean_colours(labels: &LabelMap, image: ImageView<'_>) -> Result<Array3<u8
 }
 
 /// A bright colour. Steps of the golden angle keep the hues of nearby labels far apart.
-fn tint(label: usize) -> [u8; 3] {
+pub(super) fn tint(label: usize) -> [u8; 3] {
     let hue = (0.55 + label as f64 * 0.381_966).fract();
     [0.0, 1.0, 2.0]
         .map(|channel| (140.0 + 160.0 * ((hue - channel / 3.0) * std::f64::consts::TAU).cos()) as u8)
