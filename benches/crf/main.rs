@@ -83,15 +83,15 @@ fn time_forms() {
         ("Probabilities, labels first", Unary::probabilities(channels_last(planar_probabilities.view()))),
         ("Hard labels", Unary::labels(hard.view(), LABELS, 0.7, None)),
     ] {
-        report(form, common::median_ms(9, || build().labels(&unary, iterations, &run).unwrap()));
+        report(form, common::median_ms(15, || build().labels(&unary, iterations, &run).unwrap()));
     }
     report(
         "Energies, marginals out",
-        common::median_ms(9, || build().marginals(&unary, iterations, &run).unwrap()),
+        common::median_ms(15, || build().marginals(&unary, iterations, &run).unwrap()),
     );
     report(
         "Energies, kernels reused",
-        common::median_ms(9, || crf.labels(&unary, iterations, &run).unwrap()),
+        common::median_ms(15, || crf.labels(&unary, iterations, &run).unwrap()),
     );
 }
 
@@ -143,6 +143,7 @@ fn measure(folder: &Path) -> Figures {
     let labels = refine(&pools[0]);
     let mb = common::peak_memory_mb() - before;
     io::write_npy(&folder.join("labels.npy"), labels.view()).unwrap();
-    let runs = if labels.len() < 1 << 20 { 9 } else { 3 };
+    // Short calls are repeated more, so that one burst of noise cannot move their median.
+    let runs = (30_000_000 / energies.len()).clamp(3, 41);
     Figures { ms: pools.iter().map(|threads| common::median_ms(runs, || refine(threads))).collect(), mb }
 }

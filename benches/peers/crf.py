@@ -58,7 +58,9 @@ def inference(
                 BILATERAL_WEIGHT * compatibility,
                 normalization=normalization,
             )
-            crf.addPairwiseGaussian(SPATIAL_SIGMA, SPATIAL_WEIGHT * compatibility, normalization=normalization)
+            crf.addPairwiseGaussian(
+                SPATIAL_SIGMA, SPATIAL_WEIGHT * compatibility, normalization=normalization
+            )
         crf.setUnaryEnergy(energies.reshape(labels, -1))
         return crf.inference(ITERATIONS)
 

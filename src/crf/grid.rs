@@ -68,9 +68,9 @@ impl Grid {
         channels: Channels,
     ) -> Result<PointArray<'a, T>> {
         let (shape, wanted) = (array.shape(), self.shape());
-        let fits = match (shape.strip_prefix(wanted), channels) {
-            (Some([]), Channels::None | Channels::Optional) => true,
-            (Some([_]), Channels::Required | Channels::Optional) => true,
+        let fits = match shape.strip_prefix(wanted) {
+            Some([]) => channels != Channels::Required,
+            Some([_]) => channels != Channels::None,
             _ => false,
         };
         if !fits {

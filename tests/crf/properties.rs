@@ -1,7 +1,7 @@
 //! Degenerate sizes and extreme parameters: whatever is accepted gives proper marginals on any number of threads.
 
 use genseg::crf::{Compatibility, DenseCrf, Grid, Kernel, Normalization, Unary};
-use genseg::ndarray::{Array2, ArrayD, Axis};
+use genseg::ndarray::{Array1, Array2, ArrayD, Axis};
 use genseg::{Error, Result, Run, Size, Threads};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -172,6 +172,27 @@ fn the_most_features_and_the_thinnest_grids_of_several_tiles_work() {
             let outcome = case.infer(1).unwrap();
             assert_proper(&case, &outcome);
             assert!(case.infer(2).unwrap() == outcome, "{case:?}");
+        }
+    }
+}
+
+/// Such points fill each tile with the most vertices that it can number.
+#[test]
+fn points_that_share_no_vertex_hear_only_themselves() {
+    const POINTS: usize = 33_000;
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    let threads = Threads::single();
+    let run = Run::new(&threads);
+    for channels in [3, 5, 8] {
+        let features =
+            Array2::from_shape_simple_fn((POINTS, channels), || random.random_range(-1e5_f32..1e5));
+        let foreground = Array1::from_shape_simple_fn(POINTS, || random.random_range(0.1_f32..0.9));
+        let crf =
+            DenseCrf::new(Grid::points(POINTS), &[Kernel::features(features.view(), 1.0)], &run).unwrap();
+        let marginals = crf.marginals(&Unary::foreground(foreground.view()), 1, &run).unwrap();
+        for (row, p) in marginals.rows().into_iter().zip(foreground) {
+            let odds = p / (1.0 - p) * (2.0 * p - 1.0).exp();
+            assert!((row[1] - odds / (1.0 + odds)).abs() < 1e-5, "{channels} channels: {row} from {p}");
         }
     }
 }

@@ -6,7 +6,7 @@ mod inputs;
 use std::ffi::OsStr;
 
 use genseg::crf::{Compatibility, DenseCrf, Grid, Kernel, Normalization, Unary, channels_last};
-use genseg::ndarray::{Array2, ArrayD, ArrayView1, array, s};
+use genseg::ndarray::{Array2, ArrayD, ArrayView1, Axis, array, s};
 use genseg::{Run, Size, Threads, io};
 use inputs::{SMALL, energies, mosaic, phantom, photographs};
 
@@ -23,7 +23,11 @@ struct Case {
 
 impl Case {
     fn new(guide: ArrayD<u8>, labels: usize) -> Self {
-        let energies = energies(&guide.shape()[..guide.ndim() - 1], labels);
+        let mut energies = energies(&guide.shape()[..guide.ndim() - 1], labels);
+        // With the mirror image's favourite as a rival at each point, the kernels decide and not the unary.
+        let mut mirrored = energies.clone();
+        mirrored.invert_axis(Axis(energies.ndim() - 1));
+        energies.zip_mut_with(&mirrored, |energy, &rival| *energy = energy.min(rival));
         Self { guide, energies, normalization: Normalization::Symmetric, compatibility: Compatibility::Potts }
     }
 
