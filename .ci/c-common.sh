@@ -53,9 +53,9 @@ run_examples() {
     finds_regions "$2/stages" "$photo"
 }
 
-# run_tests NAME FLAGS builds tests/c_api in $work/NAME, runs it, and compares its results with Rust's.
+# run_tests NAME FLAGS [FILTER] builds tests/c_api in $work/NAME, runs it, and compares its results with Rust's.
 run_tests() {
     cmake_build tests/c_api "$work/$1" "$2"
     ctest --test-dir "$work/$1/build" --output-on-failure --no-tests=error
-    GENSEG_CPP_RESULTS=$work/$1/build/results cargo test --release --features capi --test capi_agreement -- --ignored
+    GENSEG_CPP_TESTS=$work/$1/build cargo test --release --features capi --test capi_agreement -- --ignored "${@:3}"
 }

@@ -119,11 +119,29 @@
 // The number of mean-field updates that is usually enough.
 #define GENSEG_DEFAULT_ITERATIONS 5
 
+// A region's score is how well it is expected to fit an object of the class.
+#define GENSEG_SCORING_OVERLAP 0
+
+// It comes from linear SVMs, as in the paper.
+#define GENSEG_SCORING_SVM 1
+
+// A detection keeps the mask of its proposal.
+#define GENSEG_REFINEMENT_NONE 0
+
+// Its mask is redrawn from a 10×10 top-down mask and the proposal, as in the paper.
+#define GENSEG_REFINEMENT_TOP_DOWN 1
+
+// It is redrawn from those, the superpixels' classes and borders, and the other proposals.
+#define GENSEG_REFINEMENT_CONTEXT 2
+
 // A dense CRF (`DenseCrf`) over one grid, built once and used for any evidence with any number of labels.
 typedef struct GensegCrf GensegCrf;
 
 // The regions of a hierarchy at one granularity.
 typedef struct GensegCut GensegCut;
+
+// Finds the objects in a scene, each with a class and a mask (Simultaneous Detection and Segmentation).
+typedef struct GensegDetector GensegDetector;
 
 // A binary tree of 4-connected regions. They are numbered from 0: first the leaves, then one for each merge.
 // There is one root, or one for each separate part of a mask.
@@ -147,14 +165,29 @@ typedef struct GensegLikelihoods GensegLikelihoods;
 // Seeds with their weighed links, ready to be merged at any threshold.
 typedef struct GensegLinkedSeeds GensegLinkedSeeds;
 
+// A set of one scene's superpixels. It takes about 200 bytes, whatever the size of the image.
+typedef struct GensegMask GensegMask;
+
 // A trained network (`RepresentationNet`): one pass gives an image's embedding, distances and edges.
 typedef struct GensegNet GensegNet;
+
+// A list of proposals or detections, which owns their masks.
+typedef struct GensegObjects GensegObjects;
 
 // A decoded image file.
 typedef struct GensegPicture GensegPicture;
 
+// Finds the regions of a scene that may be objects.
+typedef struct GensegProposer GensegProposer;
+
 // What a network sees in an image.
 typedef struct GensegRepresentation GensegRepresentation;
+
+// An image's superpixels, with a feature vector for each.
+typedef struct GensegScene GensegScene;
+
+// Makes the scene of a photograph of any size.
+typedef struct GensegSceneBuilder GensegSceneBuilder;
 
 // Finds seeds, patches that each lie within one segment, in a map of distances to the nearest boundary.
 typedef struct GensegSeedGenerator GensegSeedGenerator;
@@ -164,6 +197,9 @@ typedef struct GensegSeedMerger GensegSeedMerger;
 
 // Splits images of any size into 4-connected regions, numbered from 0 in reading order.
 typedef struct GensegSegmenter GensegSegmenter;
+
+// A row of floats for each of some objects.
+typedef struct GensegTable GensegTable;
 
 // Worker threads, which any number of calls may use at once.
 typedef struct GensegThreads GensegThreads;
@@ -460,6 +496,71 @@ typedef struct GensegUnary {
     uint32_t ignore;
 } GensegUnary;
 
+// A proposal or a detection. You may fill one in yourself, for the steps that take them.
+typedef struct GensegObject {
+    // Its region.
+    const struct GensegMask *mask;
+    // Its place among the detector's classes; `GENSEG_NONE` for a proposal.
+    uint32_t class_index;
+    // From 0 to 1; higher is surer.
+    float score;
+} GensegObject;
+
+// The contents of a list.
+typedef struct GensegObjectView {
+    // The first object.
+    const struct GensegObject *data;
+    // The number of objects, which may be 0.
+    size_t count;
+} GensegObjectView;
+
+// The extent of a mask.
+typedef struct GensegMaskInfo {
+    // The width of the image.
+    size_t width;
+    // The height of the image.
+    size_t height;
+    // The number of pixels in the mask.
+    size_t area;
+    // The smallest box around it; all 0 if it is empty.
+    struct GensegBounds bounds;
+    // The number of its superpixels.
+    size_t superpixel_count;
+} GensegMaskInfo;
+
+// The settings of a detector.
+typedef struct GensegDetectorParams {
+    size_t struct_size;
+    // A `GENSEG_SCORING_` constant.
+    uint32_t scoring;
+    // A `GENSEG_REFINEMENT_` constant.
+    uint32_t refinement;
+    // Lower scores are dropped. The default is low, and suits measuring; about 0.4 suits showing.
+    float min_score;
+    // The threshold of `genseg_objects_suppress`, from 0 to 1.
+    float max_overlap;
+    // How many proposals are classified; at least 1.
+    size_t proposals;
+    // The most detections in an image; at least 1.
+    size_t max_detections;
+} GensegDetectorParams;
+
+// A class of objects.
+typedef struct GensegClass {
+    // In UTF-8.
+    const char *name;
+    // Its number in annotations and results; 1 to 20 for VOC's classes.
+    uint32_t id;
+} GensegClass;
+
+// The classes that a detector knows.
+typedef struct GensegClassView {
+    // The first class.
+    const struct GensegClass *data;
+    // The number of classes.
+    size_t count;
+} GensegClassView;
+
 // The call succeeded.
 #define GENSEG_OK 0
 
@@ -677,7 +778,7 @@ GensegStatus genseg_net_represent_batch(const struct GensegNet *net,
                                         const struct GensegRun *run,
                                         struct GensegRepresentation **out);
 
-// Frees a network, once no segmenter uses it.
+// Frees a network. What was made from it stays usable.
 void genseg_net_free(struct GensegNet *net);
 
 // Copies floats of your own, which are as in `GensegMaps`. A null `distance` stands for zeros.
@@ -852,6 +953,125 @@ GensegStatus genseg_inference_kl_divergence(const struct GensegInference *infere
 
 // Frees an inference.
 void genseg_inference_free(struct GensegInference *inference);
+
+// Makes a builder that shares `net`, whose trunk must be DINOv2. The built-in detector is trained for "best".
+GensegStatus genseg_scene_builder_new(const struct GensegNet *net, struct GensegSceneBuilder **out);
+
+// The scene of an image, whose alpha is ignored.
+GensegStatus genseg_scene_builder_build(const struct GensegSceneBuilder *builder,
+                                        const struct GensegImage *image,
+                                        const struct GensegRun *run,
+                                        struct GensegScene **out);
+
+// Frees a builder.
+void genseg_scene_builder_free(struct GensegSceneBuilder *builder);
+
+// Pools `features` of your own, floats [row][column][channel], over the leaves of `hierarchy`. They and `edges`,
+// floats [row][column] from 0 to 1, each cover the whole image at any resolution.
+GensegStatus genseg_scene_new(const struct GensegHierarchy *hierarchy,
+                              const struct GensegArray *edges,
+                              const struct GensegArray *features,
+                              const struct GensegRun *run,
+                              struct GensegScene **out);
+
+// Lends the mean features, floats [superpixel][channel].
+GensegStatus genseg_scene_features(const struct GensegScene *scene, struct GensegArray *out);
+
+// A region of your own: the superpixels that lie mostly where `inside`, bytes [row][column], is not 0.
+GensegStatus genseg_scene_mask(const struct GensegScene *scene,
+                               const struct GensegArray *inside,
+                               struct GensegMask **out);
+
+// Frees a scene. Its masks stay usable.
+void genseg_scene_free(struct GensegScene *scene);
+
+// Lends the objects.
+GensegStatus genseg_objects_view(const struct GensegObjects *objects, struct GensegObjectView *out);
+
+// Non-maximum suppression: `count` objects of one scene, best first, less each that shares more than `max_overlap`
+// of the smaller mask with a better one of its class.
+GensegStatus genseg_objects_suppress(const struct GensegObject *objects,
+                                     size_t count,
+                                     float max_overlap,
+                                     struct GensegObjects **out);
+
+// Frees a list and its masks.
+void genseg_objects_free(struct GensegObjects *objects);
+
+// Describes a mask.
+GensegStatus genseg_mask_info(const struct GensegMask *mask, struct GensegMaskInfo *out);
+
+// Writes height × width bytes: 1 inside the mask, and 0 outside.
+GensegStatus genseg_mask_pixels(const struct GensegMask *mask, uint8_t *out, size_t capacity);
+
+// Writes the numbers of the mask's superpixels, which are leaves of the scene's hierarchy, in rising order.
+GensegStatus genseg_mask_superpixels(const struct GensegMask *mask, uint32_t *out, size_t capacity);
+
+// Frees a mask that `genseg_scene_mask` made. Those in a list belong to the list.
+void genseg_mask_free(struct GensegMask *mask);
+
+// Loads the proposer in a detector's file. Null `weights` stand for the built-in one.
+GensegStatus genseg_proposer_new(const struct GensegWeights *weights, struct GensegProposer **out);
+
+// At most `count` proposals, best first.
+GensegStatus genseg_proposer_propose(const struct GensegProposer *proposer,
+                                     const struct GensegScene *scene,
+                                     size_t count,
+                                     const struct GensegRun *run,
+                                     struct GensegObjects **out);
+
+// Frees a proposer.
+void genseg_proposer_free(struct GensegProposer *proposer);
+
+// Fills `out` with the defaults; `size` is its `sizeof`.
+GensegStatus genseg_detector_params_init(struct GensegDetectorParams *out, size_t size);
+
+// Loads the detector in a file. Null `weights` stand for the built-in one, for VOC's 20 classes.
+GensegStatus genseg_detector_new(const struct GensegWeights *weights,
+                                 const struct GensegDetectorParams *params,
+                                 struct GensegDetector **out);
+
+// Lends the classes.
+GensegStatus genseg_detector_classes(const struct GensegDetector *detector, struct GensegClassView *out);
+
+// The objects in a scene, best first: proposals, features, classes, suppression and refinement in one call.
+GensegStatus genseg_detector_detect(const struct GensegDetector *detector,
+                                    const struct GensegScene *scene,
+                                    const struct GensegRun *run,
+                                    struct GensegObjects **out);
+
+// The features of the masks of `count` objects, [object][feature]: the box pathway's, then the region's.
+GensegStatus genseg_detector_features(const struct GensegDetector *detector,
+                                      const struct GensegScene *scene,
+                                      const struct GensegObject *objects,
+                                      size_t count,
+                                      const struct GensegRun *run,
+                                      struct GensegTable **out);
+
+// The scores from 0 to 1 of the masks of `count` objects, [object][class].
+GensegStatus genseg_detector_classify(const struct GensegDetector *detector,
+                                      const struct GensegScene *scene,
+                                      const struct GensegObject *objects,
+                                      size_t count,
+                                      const struct GensegRun *run,
+                                      struct GensegTable **out);
+
+// The same `count` objects, which must have classes, with their masks redrawn.
+GensegStatus genseg_detector_refine(const struct GensegDetector *detector,
+                                    const struct GensegScene *scene,
+                                    const struct GensegObject *objects,
+                                    size_t count,
+                                    const struct GensegRun *run,
+                                    struct GensegObjects **out);
+
+// Frees a detector.
+void genseg_detector_free(struct GensegDetector *detector);
+
+// Lends the table, as packed floats [row][column].
+GensegStatus genseg_table_array(const struct GensegTable *table, struct GensegArray *out);
+
+// Frees a table.
+void genseg_table_free(struct GensegTable *table);
 
 #ifdef __cplusplus
 }  // extern "C"

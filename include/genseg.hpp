@@ -11,6 +11,7 @@
 #include "genseg/crf.hpp"
 #include "genseg/hierarchy.hpp"
 #include "genseg/model.hpp"
+#include "genseg/objects.hpp"
 #include "genseg/raster.hpp"
 #include "genseg/seeds.hpp"
 #include "genseg/segmenter.hpp"

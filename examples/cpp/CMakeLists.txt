@@ -5,8 +5,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 find_package(genseg 0.1 REQUIRED)
 
-add_executable(stages stages.cpp)
-target_link_libraries(stages PRIVATE genseg::genseg)
+foreach(name stages detect)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE genseg::genseg)
+endforeach()
 
 find_package(OpenCV COMPONENTS core imgcodecs)
 if(OpenCV_FOUND)

@@ -42,3 +42,9 @@ mod likelihoods;
 mod crf;
 
 mod crf_inference;
+
+mod scene;
+
+mod objects;
+
+mod detector;

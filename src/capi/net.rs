@@ -1,4 +1,5 @@
 //! `RepresentationNet`, and the choice of its device.
+#![cfg_attr(not(feature = "nn"), allow(dead_code, reason = "the header is the same for every build"))]
 
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -10,6 +11,8 @@ use super::run::{Call, GensegRun};
 use super::sized::{self, Growable};
 use super::status::GensegStatus;
 use super::weights::GensegWeights;
+#[cfg(feature = "nn")]
+use crate::net::{Device, NetOptions, RepresentationNet};
 use crate::segmenter::Network;
 use crate::{Result, Run, Weights};
 
@@ -55,20 +58,18 @@ impl Default for GensegNetOptions {
 }
 
 /// A trained network (`RepresentationNet`): one pass gives an image's embedding, distances and edges.
-pub struct GensegNet {
-    pub(super) network: Arc<dyn Network>,
-    device: GensegDevice,
-}
+pub struct GensegNet(
+    #[cfg(feature = "nn")] pub(super) Arc<RepresentationNet>,
+    #[cfg(not(feature = "nn"))] pub(super) std::convert::Infallible,
+);
 
+#[cfg(feature = "nn")]
 impl GensegNet {
-    #[cfg(feature = "nn")]
     pub(super) unsafe fn new(
         weights: Weights,
         options: *const GensegNetOptions,
         run: &Run<'_>,
     ) -> Result<Self> {
-        use crate::net::{Device, NetOptions, RepresentationNet};
-
         let options = sized::read_or("options", options, GensegNetOptions::default())?;
         let device = match options.device.kind {
             GENSEG_DEVICE_CPU => Device::Cpu,
@@ -81,17 +82,33 @@ impl GensegNet {
             (!folder.is_null()).then(|| super::pointers::path("trunk_folder", folder)).transpose()?;
         let options =
             NetOptions { device, half: options.half_precision != 0, trunk_folder: folder.map(Into::into) };
-        let network = RepresentationNet::from_weights(weights, &options, run)?;
-        let device = match network.device() {
-            Device::Cuda(index) => GensegDevice { kind: GENSEG_DEVICE_CUDA, index: index as u32 },
-            Device::Cpu | Device::Auto => GensegDevice { kind: GENSEG_DEVICE_CPU, index: 0 },
-        };
-        Ok(Self { network: Arc::new(network), device })
+        Ok(Self(Arc::new(RepresentationNet::from_weights(weights, &options, run)?)))
     }
 
-    #[cfg(not(feature = "nn"))]
+    pub(super) fn network(&self) -> Arc<dyn Network> {
+        self.0.clone()
+    }
+
+    fn device(&self) -> GensegDevice {
+        match self.0.device() {
+            Device::Cuda(index) => GensegDevice { kind: GENSEG_DEVICE_CUDA, index: index as u32 },
+            Device::Cpu | Device::Auto => GensegDevice { kind: GENSEG_DEVICE_CPU, index: 0 },
+        }
+    }
+}
+
+#[cfg(not(feature = "nn"))]
+impl GensegNet {
     pub(super) unsafe fn new(_: Weights, _: *const GensegNetOptions, _: &Run<'_>) -> Result<Self> {
         Err(crate::Error::Unsupported { what: "a network".to_owned(), feature: "nn" })
+    }
+
+    pub(super) fn network(&self) -> Arc<dyn Network> {
+        match self.0 {}
+    }
+
+    fn device(&self) -> GensegDevice {
+        match self.0 {}
     }
 }
 
@@ -115,7 +132,7 @@ pub unsafe extern "C" fn genseg_net_new(
 /// Where the network runs; never `GENSEG_DEVICE_AUTO`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn genseg_net_device(net: *const GensegNet, out: *mut GensegDevice) -> GensegStatus {
-    answer(out, || Ok(required("net", net)?.device))
+    answer(out, || Ok(required("net", net)?.device()))
 }
 
 /// Runs the network on an image at its own size. The built-in models are trained for about 481×321 pixels.
@@ -127,7 +144,7 @@ pub unsafe extern "C" fn genseg_net_represent(
     out: *mut *mut GensegRepresentation,
 ) -> GensegStatus {
     create(out, || {
-        let (network, images) = (&required("net", net)?.network, [image::view(image)?]);
+        let (network, images) = (required("net", net)?.network(), [image::view(image)?]);
         Ok(GensegRepresentation(network.represent_batch(&images, &Call::read(run)?.run())?.remove(0)))
     })
 }
@@ -145,12 +162,12 @@ pub unsafe extern "C" fn genseg_net_represent_batch(
         let images =
             slice("images", images, count)?.iter().map(|image| image.view()).collect::<Result<Vec<_>>>()?;
         let representations =
-            required("net", net)?.network.represent_batch(&images, &Call::read(run)?.run())?;
+            required("net", net)?.network().represent_batch(&images, &Call::read(run)?.run())?;
         Ok(representations.into_iter().map(GensegRepresentation).collect())
     })
 }
 
-/// Frees a network, once no segmenter uses it.
+/// Frees a network. What was made from it stays usable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn genseg_net_free(net: *mut GensegNet) {
     free(net);

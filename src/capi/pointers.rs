@@ -1,6 +1,6 @@
 //! Reading and writing through the host's pointers, with every check that a pointer allows.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::path::Path;
 
 use ndarray::{Array, Dimension};
@@ -48,6 +48,11 @@ pub(super) unsafe fn path<'a>(name: &'static str, pointer: *const c_char) -> Res
     #[cfg(not(unix))]
     let text = text.to_str().map_err(|_| Error::invalid(name, "is not UTF-8"))?;
     Ok(Path::new(text))
+}
+
+/// Text for C, with any nul in it spelled out.
+pub(super) fn c_text(text: &str) -> CString {
+    CString::new(text.replace('\0', "\\0")).expect("the nuls were replaced")
 }
 
 /// Runs an entry point that gives one value.

@@ -108,7 +108,7 @@ pub unsafe extern "C" fn genseg_segmenter_load(
     create(out, || {
         let params = read_params(params)?;
         let net = GensegNet::new(super::weights::find(model)?, options, &Call::read(run)?.run())?;
-        Segmenter::new(net.network, params).map(GensegSegmenter)
+        Segmenter::new(net.network(), params).map(GensegSegmenter)
     })
 }
 
@@ -119,9 +119,7 @@ pub unsafe extern "C" fn genseg_segmenter_new(
     params: *const GensegSegmenterParams,
     out: *mut *mut GensegSegmenter,
 ) -> GensegStatus {
-    create(out, || {
-        Segmenter::new(required("net", net)?.network.clone(), read_params(params)?).map(GensegSegmenter)
-    })
+    create(out, || Segmenter::new(required("net", net)?.network(), read_params(params)?).map(GensegSegmenter))
 }
 
 /// The regions of an image. `mask` holds bytes [row][column]; where it is 0, pixels get `GENSEG_NONE`.

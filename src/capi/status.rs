@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::pointers::c_text;
 use crate::{Error, Result};
 
 /// The outcome of a call: `GENSEG_OK`, or one of the `GENSEG_ERROR_` numbers, which never change.
@@ -53,8 +54,7 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> GensegStatus {
         Ok(Err(error)) => (status_of(&error), message_of(&error)),
         Err(payload) => (GENSEG_ERROR_PANIC, format!("internal error: {}", panic_text(&*payload))),
     };
-    let message = CString::new(message.replace('\0', "\\0")).expect("the nuls were replaced");
-    let _ = LAST_ERROR.try_with(|last| last.replace(message));
+    let _ = LAST_ERROR.try_with(|last| last.replace(c_text(&message)));
     status
 }
 

@@ -16,7 +16,7 @@ list(TRANSFORM functions REPLACE ".+" "PROBE(\\0)\n")
 file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/functions.inc" ${functions})
 set(CMAKE_INCLUDE_CURRENT_DIR ON)
 
-foreach(source misuse.c nulls.cpp stages.cpp segmenter.cpp process.cpp results.cpp)
+foreach(source misuse.c nulls.cpp stages.cpp segmenter.cpp process.cpp results.cpp object_results.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
 endforeach()

@@ -90,6 +90,14 @@ static void bad_settings(void) {
     scales.radius_count = GENSEG_MAX_SCALES + 1;
     INVALID("`radius_count`", genseg_seed_generator_new(NULL, &scales, &generator));
 
+    GensegDetector *detector;
+    GensegDetectorParams steps;
+    OK(genseg_detector_params_init(&steps, sizeof steps));
+    steps.refinement = 3;
+    INVALID("GENSEG_REFINEMENT_", genseg_detector_new(NULL, &steps, &detector));
+    steps.scoring = 2;
+    INVALID("GENSEG_SCORING_", genseg_detector_new(NULL, &steps, &detector));
+
     GensegThreads *threads;
     INVALID("limit", genseg_threads_new(SIZE_MAX, &threads));
 }

@@ -30,11 +30,10 @@ static bool names_a_null(GensegStatus status) {
 template <class... Arguments> void probe(const char *name, GensegStatus (*function)(Arguments...)) {
     check_that(names_a_null(function(null_or_one<Arguments>()...)), name, __FILE__, __LINE__);
 
-    const bool needs_no_input =
-        std::strstr(name, "_init") || std::strstr("genseg_threads_new genseg_hierarchy_builder_new "
-                                                  "genseg_seed_generator_new genseg_seed_merger_new "
-                                                  "genseg_likelihood_model_new",
-                                                  name);
+    const char *complete_without_inputs = "genseg_threads_new genseg_hierarchy_builder_new genseg_seed_generator_new "
+                                          "genseg_seed_merger_new genseg_likelihood_model_new genseg_proposer_new "
+                                          "genseg_detector_new";
+    const bool needs_no_input = std::strstr(name, "_init") || std::strstr(complete_without_inputs, name);
     if (!needs_no_input) check_that(names_a_null(function(null_input<Arguments>()...)), name, __FILE__, __LINE__);
 }
 

@@ -1,7 +1,6 @@
 // Writes what each stage gives for a photograph, for tests/capi_agreement.rs to compare with Rust's.
 //
-//     results PHOTO MODEL_FILE FOLDER
-#include <fstream>
+//     results FOLDER PHOTO MODEL_FILE
 #include <iterator>
 
 #include "support.hpp"
@@ -10,26 +9,19 @@ using namespace genseg;
 
 int main(int argc, char **argv) {
     CHECK(argc == 4);
-    const auto save_bytes = [&](const std::string &name, const void *data, std::size_t bytes) {
-        CHECK(std::ofstream(argv[3] + ("/" + name), std::ios::binary)
-                  .write(static_cast<const char *>(data), bytes)
-                  .flush());
-    };
-    const auto save = [&](const std::string &name, const auto &values) {
-        save_bytes(name, &*values.begin(), (values.end() - values.begin()) * sizeof *values.begin());
-    };
-    const Picture photo(argv[1]);
+    const Saver save{argv[1]};
+    const Picture photo(argv[2]);
     const Image image = photo.image();
-    CHECK(fails(GENSEG_ERROR_IO, "limit", [&] { Picture(argv[1], 1000); }));
+    CHECK(fails(GENSEG_ERROR_IO, "limit", [&] { Picture(argv[2], 1000); }));
     const Threads threads(2);
 
-    std::ifstream file(argv[2], std::ios::binary);
+    std::ifstream file(argv[3], std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
     const Weights weights(bytes.data(), bytes.size());
     const RepresentationNet net(weights);
 
     save("by-name", Segmenter("fast").segment(image, {}, threads));
-    save("by-path", Segmenter(argv[2]).segment(image, Granularity::regions(40)));
+    save("by-path", Segmenter(argv[3]).segment(image, Granularity::regions(40)));
     SegmenterParams params;
     params.detail = 0.7f;
     params.min_size = 300;
@@ -41,12 +33,12 @@ int main(int argc, char **argv) {
 
     const Representation seen = std::move(net.represent_batch({Drawing().image(), image}, threads)[1]);
     const GensegMaps maps = seen.maps();
-    save_bytes("embedding", maps.embedding.data, maps.embedding.bytes);
+    save("embedding", maps.embedding.data, maps.embedding.bytes);
     const Representation copy(maps.embedding, maps.cell_size, maps.distance, maps.edges);
     const Hierarchy hierarchy = HierarchyBuilder(weights).build({image, copy});
     save("contours", hierarchy.contour_map());
     const GensegRegion region = hierarchy.region(7);
-    save_bytes("mean", region.embedding, region.channels * sizeof(float));
+    save("mean", region.embedding, region.channels * sizeof(float));
 
     const Labels seeds = SeedGenerator(weights).generate(copy.maps().distance);
     const Labels merged = SeedMerger(weights).link(seeds, seen).merge(0.5f);

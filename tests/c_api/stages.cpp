@@ -70,6 +70,22 @@ void a_hierarchy_is_built_cut_and_walked() {
     CHECK(HierarchyBuilder().build(Drawing().image()).cut(Granularity::regions(3))(50, 110) == 2);
 }
 
+void regions_of_a_scene_are_masked_and_suppressed() {
+    const auto features = columns<float>([](int x) { return x < 20 ? 1 : 5; });
+    const Scene scene(HierarchyBuilder().build(plane(EDGES)), plane(EDGES), {features, {HEIGHT, WIDTH, 1}});
+    const Array means = scene.features();
+    CHECK(means.shape[0] == 3 && std::abs(static_cast<const float *>(means.data)[2] - 5) < 1e-3);
+
+    const ObjectMask left = scene.mask(plane(columns<std::uint8_t>([](int x) { return x < 24; })));
+    const ObjectMask wide = scene.mask(plane(columns<std::uint8_t>([](int x) { return x < 36; })));
+    CHECK(left.object().pixels() == columns<std::uint8_t>([](int x) { return x < 20; }));
+    CHECK(wide.object().superpixels() == std::vector<std::uint32_t>{0, 1} && wide.object().info().area == 40 * HEIGHT);
+
+    const Objects kept = suppress({left.object(0, 0.5f), wide.object(0, 0.9f), left.object(1, 0.7f)}, 0.5f);
+    CHECK(kept.size() == 2 && kept[0].info().bounds.width == 40 && kept[1].class_index == 1 && kept[1].score == 0.7f);
+    CHECK(suppress({}, 0).size() == 0);
+}
+
 // The picture turns bright at column 20, but the evidence changes at column 17.
 const auto GREY = columns<std::uint8_t>([](int x) { return x < 20 ? 30 : 200; });
 const auto FOREGROUND = columns<float>([](int x) { return x < 17 ? 0.2 : 0.8; });
@@ -120,6 +136,7 @@ void steps_add_up_to_the_whole() {
 int main() {
     seeds_are_found_merged_and_grown();
     a_hierarchy_is_built_cut_and_walked();
+    regions_of_a_scene_are_masked_and_suppressed();
     every_kind_of_evidence_snaps_to_the_edge();
     kernels_work_on_every_grid();
     steps_add_up_to_the_whole();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <string>
 
 #include <genseg.hpp>
@@ -34,6 +35,21 @@ struct Drawing {
 inline bool same(const genseg::LabelView &a, const genseg::LabelView &b) {
     return a.width == b.width && a.count == b.count && std::equal(a.begin(), a.end(), b.begin(), b.end());
 }
+
+/// Writes arrays into a folder, as raw bytes.
+struct Saver {
+    void operator()(const std::string &name, const void *data, std::size_t bytes) const {
+        CHECK(
+            std::ofstream(folder + "/" + name, std::ios::binary).write(static_cast<const char *>(data), bytes).flush());
+    }
+
+    template <class Values> void operator()(const std::string &name, const Values &values) const {
+        CHECK(values.begin() != values.end());
+        (*this)(name, &*values.begin(), (values.end() - values.begin()) * sizeof *values.begin());
+    }
+
+    std::string folder;
+};
 
 /// Settings that keep a test quick.
 inline genseg::SegmenterParams coarse(std::uint32_t method = GENSEG_METHOD_HIERARCHY) {
