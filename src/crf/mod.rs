@@ -30,6 +30,7 @@ mod grid;
 mod inference;
 mod kernel;
 mod lattice;
+mod pack;
 mod prefetch;
 mod rows;
 mod sweep;
