@@ -1,4 +1,4 @@
-//! Times `fast` on large JPEGs on two threads, from the file to labels in memory, beside decoding alone.
+//! Times `fast` on large JPEGs on two threads, from the file to labels in memory, beside the `image` crate's decoding.
 
 mod common;
 
@@ -50,7 +50,7 @@ fn measure(path: &str, method: &str) -> [f64; 3] {
     let mut params = SegmenterParams::default();
     params.method = method.parse().unwrap();
     let segmenter = Segmenter::load("fast", &NetOptions::default(), params, &run).unwrap();
-    let decoding = median_ms(RUNS, || read_image(path).unwrap());
+    let decoding = median_ms(RUNS, || image::open(path).unwrap());
     let whole = median_ms(RUNS, || {
         segmenter.segment(read_image(path).unwrap().view(), Granularity::default(), &run).unwrap()
     });

@@ -17,6 +17,9 @@ const COLOURS: [[u8; 3]; 3] = [[30, 60, 200], [220, 40, 40], [60, 230, 90]];
 /// Keeps the working size, and so the tests, small.
 const DETAIL: f32 = 0.3;
 
+/// Whether the pixel at `x` and `y` is inside.
+type Shape<'a> = &'a dyn Fn(usize, usize) -> bool;
+
 /// Records the length of each batch, and refuses those above `capacity`.
 struct ColourNetwork {
     batches: Mutex<Vec<usize>>,
@@ -193,7 +196,7 @@ fn no_region_is_below_the_minimum_size() {
 fn exactly_the_masked_pixels_get_regions() {
     for (method, width) in METHODS.into_iter().flat_map(|method| [(method, 144), (method, 900)]) {
         let picture = Picture::new(width, width * 2 / 3);
-        let shapes: [(&dyn Fn(usize, usize) -> bool, usize); 3] = [
+        let shapes: [(Shape<'_>, usize); 3] = [
             (&|x, y| x < width / 2 || (x, y) == (width - 2, 0), 4),
             (&|x, y| (x, y) == (0, 1), 1),
             (&|_, _| false, 0),

@@ -19,6 +19,7 @@ struct Span {
 }
 
 /// A label map, row by row.
+#[derive(Clone)]
 pub(crate) struct Spans {
     width: usize,
     spans: Vec<Span>,

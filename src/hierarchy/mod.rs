@@ -45,5 +45,6 @@ mod watershed;
 
 pub use builder::{HierarchyBuilder, HierarchyParams};
 pub use cut::Cut;
+pub(crate) use refit::Refitted;
 pub use source::Source;
 pub use tree::{Bounds, Hierarchy, Region};

@@ -1,17 +1,46 @@
 //! The same tree over leaves that were drawn anew, as at another resolution.
 
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 
-use super::Hierarchy;
 use super::adjacency::{Grouping, renumbered_pairs};
 use super::contours::Meetings;
+use super::{Cut, Hierarchy};
 use crate::algo::components::UnionFind;
 use crate::algo::spans::Spans;
-use crate::{Error, LabelMap, Result, Run, Size};
+use crate::{Error, LabelMap, Result, Run, Size, Threads};
 
 /// Working memory for each pixel, and for each run of equal pixels.
 const PIXEL_BYTES: usize = 4;
 const SPAN_BYTES: usize = 96;
+
+/// A hierarchy whose leaves are still runs. A cut of it makes one map of pixels, where a [`Hierarchy`] needs two.
+pub(crate) struct Refitted {
+    leaves: Spans,
+    /// The same tree over a strip with one pixel for each leaf.
+    tree: Hierarchy,
+    means: Vec<f32>,
+    joins: Vec<([u32; 2], f32)>,
+}
+
+impl Refitted {
+    /// The labels that `cut` would give of [`Self::to_hierarchy`].
+    pub fn labels(&self, cut: impl FnOnce(&Hierarchy) -> Result<Cut>, threads: &Threads) -> Result<LabelMap> {
+        let numbers = cut(&self.tree)?.into_labels();
+        let mut regions = self.leaves.clone();
+        regions.renumber(numbers.as_slice());
+        Ok(LabelMap::from_dense(regions.paint(threads), numbers.count()))
+    }
+
+    pub fn to_hierarchy(&self, threads: &Threads) -> Hierarchy {
+        let leaves = LabelMap::from_dense(self.leaves.paint(threads), self.tree.leaves.count());
+        Hierarchy::assemble(
+            leaves,
+            self.tree.touching.clone(),
+            self.means.clone(),
+            self.joins.iter().copied(),
+        )
+    }
+}
 
 impl Hierarchy {
     /// In a new map of leaves, marks pixels whose every patch is to be a leaf that merges with nothing.
@@ -29,11 +58,11 @@ impl Hierarchy {
     pub fn refit(&self, leaves: ArrayView2<'_, u32>, run: &Run<'_>) -> Result<Self> {
         Size::of(leaves.shape()).require_usable("leaves")?;
         run.require_memory("the hierarchy", &[leaves.len(), PIXEL_BYTES])?;
-        self.refit_spans(Spans::of(leaves), 0, run)
+        Ok(self.refit_spans(Spans::of(leaves), 0, run)?.to_hierarchy(run.threads()))
     }
 
     /// As [`Self::refit`]; a leaf that has shrunk below `min_size` joins a neighbour too.
-    pub(crate) fn refit_spans(&self, mut pieces: Spans, min_size: usize, run: &Run<'_>) -> Result<Self> {
+    pub(crate) fn refit_spans(&self, mut pieces: Spans, min_size: usize, run: &Run<'_>) -> Result<Refitted> {
         run.require_memory("the hierarchy", &[pieces.len(), SPAN_BYTES])?;
         let origins = pieces.split();
         let (areas, mut contacts) = (pieces.areas(origins.len()), Vec::new());
@@ -58,9 +87,10 @@ impl Hierarchy {
         let (numbers, origins) = self.adopt_strays(&origins, &areas, min_size, closest_first);
 
         let touching = renumbered_pairs(&borders, &numbers, origins.len());
-        let joins = by_meeting(&touching, &origins)
+        let joins: Vec<_> = by_meeting(&touching, &origins)
             .into_iter()
-            .map(|(merge, pair)| (pair, self.level_of_merge(merge)));
+            .map(|(merge, pair)| (pair, self.level_of_merge(merge)))
+            .collect();
         let zeros = vec![0.0; self.region(0).map_or(0, |leaf| leaf.embedding.len())];
         let mut means = Vec::new();
         for &origin in &origins {
@@ -71,8 +101,13 @@ impl Hierarchy {
             });
         }
         pieces.renumber(&numbers);
-        let leaves = LabelMap::from_dense(pieces.paint(run.threads()), origins.len());
-        Ok(Self::assemble(leaves, touching, means, joins))
+        // The pixel of no leaf keeps the strip from being empty.
+        let count = origins.len();
+        let strip =
+            Array2::from_shape_fn((1, count + 1), |(_, x)| if x < count { x as u32 } else { LabelMap::NONE });
+        let tree =
+            Self::assemble(LabelMap::from_dense(strip, count), touching, Vec::new(), joins.iter().copied());
+        Ok(Refitted { leaves: pieces, tree, means, joins })
     }
 
     /// Joins each piece that is not the largest of its leaf, or is below `min_size`, to one that is neither, across

@@ -1,9 +1,10 @@
 //! From what the network saw to regions at the image's size.
 
 use super::scene::Scene;
+use super::tree::Tree;
 use super::{Granularity, Method, Segmenter};
 use crate::algo::components::absorb_specks;
-use crate::hierarchy::{Hierarchy, HierarchyParams, Source};
+use crate::hierarchy::Hierarchy;
 use crate::{ImageView, LabelMap, Representation, Result, Run};
 
 /// A piece that fitting cuts off a region joins a neighbour, unless it covers so many working pixels.
@@ -14,7 +15,7 @@ pub struct Analysis<'a> {
     segmenter: &'a Segmenter,
     scene: Scene<'a>,
     representation: Representation,
-    hierarchy: Option<Hierarchy>,
+    tree: Option<Tree>,
 }
 
 impl<'a> Analysis<'a> {
@@ -25,12 +26,10 @@ impl<'a> Analysis<'a> {
         run: &Run<'_>,
     ) -> Result<Self> {
         scene.working_image().size().require("representation", representation.size())?;
-        let mut analysis = Self { segmenter, scene, representation, hierarchy: None };
-        if segmenter.params.method == Method::Hierarchy {
-            analysis.hierarchy = Some(analysis.build_hierarchy(run)?);
-        }
+        let wanted = segmenter.params.method == Method::Hierarchy;
+        let tree = wanted.then(|| Tree::build(segmenter, &scene, &representation, run)).transpose()?;
         run.checkpoint(1, 1)?;
-        Ok(analysis)
+        Ok(Self { segmenter, scene, representation, tree })
     }
 
     /// The image, as 8-bit RGB.
@@ -53,7 +52,7 @@ impl<'a> Analysis<'a> {
     /// # Errors
     /// [`Invalid`](crate::Error::Invalid) unless the method is [`Method::Hierarchy`].
     pub fn hierarchy(&self) -> Result<&Hierarchy> {
-        self.hierarchy.as_ref().ok_or_else(|| self.segmenter.params.method.lacks_hierarchy())
+        self.tree().map(Tree::hierarchy)
     }
 
     /// Gives up the hierarchy.
@@ -61,7 +60,7 @@ impl<'a> Analysis<'a> {
     /// # Errors
     /// As [`Self::hierarchy`].
     pub fn into_hierarchy(self) -> Result<Hierarchy> {
-        self.hierarchy.ok_or_else(|| self.segmenter.params.method.lacks_hierarchy())
+        self.tree.map(Tree::into_hierarchy).ok_or_else(|| self.segmenter.params.method.lacks_hierarchy())
     }
 
     /// The regions at one granularity.
@@ -72,8 +71,8 @@ impl<'a> Analysis<'a> {
     pub fn labels(&self, granularity: Granularity, run: &Run<'_>) -> Result<LabelMap> {
         match granularity {
             Granularity::Level(level) => Ok(self.levels(&[level], run)?.remove(0)),
-            Granularity::Regions(count) => {
-                let labels = self.hierarchy()?.cut_to(count)?.into_labels();
+            Granularity::Regions(_) => {
+                let labels = self.tree()?.labels(granularity, run.threads())?;
                 run.checkpoint(1, 1).map(|()| labels)
             }
         }
@@ -87,28 +86,17 @@ impl<'a> Analysis<'a> {
         let method = self.segmenter.params.method;
         levels.iter().try_for_each(|&level| Granularity::Level(level).check(method))?;
         run.require_memory("the label maps", &[levels.len(), self.image().size().area(), size_of::<u32>()])?;
-        let maps = match &self.hierarchy {
-            Some(hierarchy) => levels.iter().map(|&level| Ok(hierarchy.cut(level)?.into_labels())).collect(),
+        let maps = match &self.tree {
+            Some(tree) => {
+                levels.iter().map(|&level| tree.labels(Granularity::Level(level), run.threads())).collect()
+            }
             None => self.dgs_levels(levels, run),
         }?;
         run.checkpoint(1, 1).map(|()| maps)
     }
 
-    fn build_hierarchy(&self, run: &Run<'_>) -> Result<Hierarchy> {
-        let (scene, params) = (&self.scene, &self.segmenter.params);
-        let superpixels =
-            (HierarchyParams::default().superpixels as f32 * params.detail.max(1.0).powi(2)) as usize;
-        let builder = self
-            .segmenter
-            .builder
-            .with_params(HierarchyParams { superpixels, min_size: scene.working_area(params.min_size) })?;
-        let mask = scene.working_mask();
-        let source = Source::representation(scene.working_image(), &self.representation);
-        let working = builder.build(
-            mask.iter().fold(source, |source, mask| source.with_mask(mask.view())),
-            &run.part(0.0, 0.5),
-        )?;
-        scene.enlarge_hierarchy(working, params.min_size, &run.part(0.5, 1.0))
+    fn tree(&self) -> Result<&Tree> {
+        self.tree.as_ref().ok_or_else(|| self.segmenter.params.method.lacks_hierarchy())
     }
 
     fn dgs_levels(&self, levels: &[f32], run: &Run<'_>) -> Result<Vec<LabelMap>> {

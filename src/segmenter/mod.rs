@@ -22,6 +22,7 @@ mod many;
 mod network;
 mod params;
 mod scene;
+mod tree;
 
 use std::sync::Arc;
 

@@ -148,16 +148,6 @@ impl<'a> Scene<'a> {
         }
         Ok(covered)
     }
-
-    /// A hierarchy of the working image, carried to the image itself. No leaf shrinks below `min_size` pixels.
-    pub fn enlarge_hierarchy(&self, working: Hierarchy, min_size: usize, run: &Run<'_>) -> Result<Hierarchy> {
-        if self.is_plain() {
-            return Ok(working);
-        }
-        // Giving a pixel to the wrong leaf shows in every cut below the level at which the two meet.
-        let leaves = self.enlarge(working.leaves(), &working.meeting_levels(), &run.part(0.0, 0.6))?;
-        working.refit_spans(leaves, min_size, &run.part(0.6, 1.0))
-    }
 }
 
 /// The size at which the network sees an image of `size`; see [`SegmenterParams::detail`](super::SegmenterParams::detail).

@@ -51,9 +51,9 @@ impl Ballot {
             voters[dy * SIDE..][..SIDE].copy_from_slice(&window(labels[dy], x));
             samples[dy * SIDE..][..SIDE].copy_from_slice(&window(colours[dy], x));
         }
-        for lane in 0..LANES {
-            for channel in 0..3 {
-                self.colours[channel][lane] = f32::from(samples[lane][channel]);
+        for (lane, samples) in samples.iter().enumerate() {
+            for (colours, &sample) in self.colours.iter_mut().zip(samples) {
+                colours[lane] = f32::from(sample);
             }
         }
         self.list_candidates(&voters, own);

@@ -1,7 +1,7 @@
 //! The files that one image gives.
 
-use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use genseg::export::{polygons, summarize, write_coco, write_csv, write_geojson, write_svg};
 use genseg::hierarchy::Hierarchy;
@@ -62,7 +62,6 @@ impl Output {
 /// What to write for each image, and where.
 pub struct Results<'a> {
     pub folder: &'a Path,
-    /// Sorted, so that the labels come last and their file shows that the image is done.
     pub outputs: Vec<Output>,
     pub granularity: Granularity,
 }
@@ -85,9 +84,11 @@ impl Results<'_> {
     pub fn write(&self, input: &Input, analysis: &Analysis<'_>, run: &Run<'_>) -> Result<usize> {
         let (image, labels) = (analysis.image(), analysis.labels(self.granularity, run)?);
         let name = input.path.file_name().unwrap_or_default().to_string_lossy();
-        let regions = LazyCell::new(|| summarize(&labels, image).expect("the labels cover the image"));
-        let polygons = LazyCell::new(|| polygons(&labels));
-        for &output in &self.outputs {
+        let regions = LazyLock::new(|| summarize(&labels, image).expect("the labels cover the image"));
+        let polygons = LazyLock::new(|| polygons(&labels));
+        let (threads, memory_limit) = (run.threads(), run.memory_limit());
+        let written = threads.map(&self.outputs, |&output| {
+            let run = &Run::new(threads).with_memory_limit(memory_limit);
             let path = &self.path(input, output);
             match output {
                 Output::Labels if labels.count() > MAX_PNG_REGIONS => {
@@ -113,9 +114,9 @@ impl Results<'_> {
                     let page = viewer(hierarchy, image, &name, self.level_in(hierarchy), run.threads())?;
                     write_whole(path, |file| file.write_all(page.as_bytes()))
                 }
-            }?;
-        }
-        Ok(labels.count())
+            }
+        });
+        written.into_iter().collect::<Result<()>>().map(|()| labels.count())
     }
 
     /// The level of the cut that is written.
