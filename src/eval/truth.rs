@@ -47,7 +47,7 @@ impl Truth {
     /// [`Error::File`] if it is missing or damaged.
     #[cfg(feature = "io")]
     pub fn read(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        let truth = match crate::io::truth::read_annotations(path.as_ref())? {
+        let truth = match crate::io::truth::read_annotations(path.as_ref(), None)? {
             (maps, Some(boundaries)) => Self::with_boundaries(&maps, &boundaries),
             (maps, None) => Self::new(maps),
         };

@@ -134,7 +134,7 @@ impl RepresentationNet {
     }
 }
 
-fn assemble(planes: Planes, size: Size) -> Result<Representation> {
+pub(crate) fn assemble(planes: Planes, size: Size) -> Result<Representation> {
     let cells = size.in_cells(EMBEDDING_STRIDE);
     let shape = (cells.height, cells.width, planes.embedding.len() / cells.area());
     let embedding = Array3::from_shape_vec(shape, planes.embedding).expect("a vector for each cell");

@@ -24,24 +24,39 @@ use crate::{Error, LabelMap, Result};
 /// # Errors
 /// [`Error::File`] if a file is missing or damaged, holds no segmentation, or the sizes differ.
 pub fn read_truth(path: impl AsRef<Path>) -> Result<Vec<LabelMap>> {
-    Ok(read_annotations(path.as_ref())?.0)
+    read_truth_ignoring(path.as_ref(), None)
+}
+
+/// As [`read_truth`], but pixels of a PNG that have the value `ignore` belong to no region.
+pub(crate) fn read_truth_ignoring(path: &Path, ignore: Option<u64>) -> Result<Vec<LabelMap>> {
+    Ok(read_annotations(path, ignore)?.0)
 }
 
 /// Each annotator's regions, and their boundaries if the file stores those too.
 type Annotations = (Vec<LabelMap>, Option<Vec<Array2<bool>>>);
 
-pub(crate) fn read_annotations(path: &Path) -> Result<Annotations> {
+pub(crate) fn read_annotations(path: &Path, ignore: Option<u64>) -> Result<Annotations> {
+    let read_png = |path: &Path| {
+        let (labels, values) = read_png_values(path)?;
+        let Some(void) = values.iter().position(|&value| Some(value) == ignore) else { return Ok(labels) };
+        let labels = labels.view().mapv(|label| if label as usize == void { LabelMap::NONE } else { label });
+        Ok(LabelMap::from_labels(labels.view()))
+    };
     let mut boundaries = None;
     let maps = if path.is_dir() {
         let files = list_files(path)?;
-        files.iter().filter(|file| has_extension(file, "png")).map(read_labels_png).collect::<Result<_>>()?
+        files
+            .iter()
+            .filter(|file| has_extension(file, "png"))
+            .map(|file| read_png(file))
+            .collect::<Result<_>>()?
     } else if has_extension(path, "mat") {
         let file = mat::Mat::read(path)?;
         let annotators = file.variable("groundTruth")?;
         boundaries = annotators.boundaries();
         annotators.label_maps()?
     } else {
-        vec![read_labels_png(path)?]
+        vec![read_png(path)?]
     };
     let size = maps.first().ok_or_else(|| Error::file(path, "holds no segmentation"))?.size();
     match maps.iter().find(|map| map.size() != size) {

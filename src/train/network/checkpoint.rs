@@ -13,11 +13,12 @@ use crate::{Error, Result, Weights};
 const SETTING: &str = "checkpoint";
 
 /// A checkpoint is a [`Weights`] file with the optimiser's vectors and this setting.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Progress {
     steps_done: usize,
     recipe: Recipe,
     images: Vec<String>,
+    ignore: Option<u64>,
     photos: usize,
 }
 
@@ -32,6 +33,7 @@ impl Checkpoint {
             steps_done: 0,
             recipe: training.recipe.clone(),
             images: training.labelled.iter().map(|pair| pair.stem.clone()).collect(),
+            ignore: training.ignore,
             photos: training.photos.len(),
         };
         Self { path: model.with_added_extension("checkpoint"), progress }
@@ -43,9 +45,8 @@ impl Checkpoint {
             return Ok(0);
         }
         let saved = Weights::read(&self.path)?;
-        let ours = &self.progress;
         match saved.setting::<Progress>(SETTING)? {
-            Some(it) if (&it.recipe, &it.images, it.photos) == (&ours.recipe, &ours.images, ours.photos) => {
+            Some(it) if it == Progress { steps_done: it.steps_done, ..self.progress.clone() } => {
                 parameters.resume(&saved)?;
                 Ok(it.steps_done)
             }

@@ -7,18 +7,16 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::Training;
 use super::augment::{Tone, Warp};
 use super::recipe::{EmbeddingLoss, Recipe};
 use super::targets::{Targets, count_segments};
-use crate::algo::resize::resize_rgb;
+use crate::algo::resize::{resize_rgb, sample_centres};
 use crate::io::read_image;
-use crate::io::truth::{Pair, read_truth};
+use crate::io::truth::{Pair, read_truth_ignoring};
 use crate::net::decoder::EMBEDDING_STRIDE;
-use crate::{Error, LabelMap, Result, Size, Threads};
-
-/// Larger images are shrunk to the scale that the networks work at.
-const MAX_PIXELS: usize = 200_000;
-const WORKING_PIXELS: usize = 481 * 321;
+use crate::segmenter::working_size;
+use crate::{Error, Result, Size, Threads};
 
 /// What random numbers are for; each purpose and step has a stream of its own, so a resumed run draws the same.
 #[derive(Clone, Copy)]
@@ -53,29 +51,31 @@ pub(super) struct Crop {
     pub size: Size,
     /// Row by row.
     pub rgb: Vec<u8>,
+    pub truth: Vec<Array2<u32>>,
     pub targets: Targets,
 }
 
 impl Labelled {
-    pub fn read_all(pairs: &[Pair], threads: &Threads) -> Result<Vec<Self>> {
-        threads.map(pairs.iter().enumerate(), |(index, pair)| Self::read(index, pair)).into_iter().collect()
+    pub fn read_all(pairs: &[Pair], training: &Training, threads: &Threads) -> Result<Vec<Self>> {
+        threads
+            .map(pairs.iter().enumerate(), |(index, pair)| Self::read(index, pair, training))
+            .into_iter()
+            .collect()
     }
 
-    fn read(index: usize, pair: &Pair) -> Result<Self> {
-        let (image, truth) = (read_image(&pair.file)?, read_truth(&pair.truth)?);
-        let full = image.view().size();
-        full.require("truth", truth[0].size()).map_err(|cause| Error::file(&pair.truth, cause))?;
-        let rgb = at_working_scale(&image)?;
-        let size = Size::of(rgb.shape());
-        let shrink = |labels: &LabelMap| {
-            Array2::from_shape_fn(size.shape(), |(y, x)| {
-                labels.view()[[
-                    (2 * y + 1) * full.height / (2 * size.height),
-                    (2 * x + 1) * full.width / (2 * size.width),
-                ]]
-            })
-        };
-        let truth: Vec<_> = truth.iter().map(shrink).collect();
+    fn read(index: usize, pair: &Pair, training: &Training) -> Result<Self> {
+        let (image, truth) = (read_image(&pair.file)?, read_truth_ignoring(&pair.truth, training.ignore)?);
+        image
+            .view()
+            .size()
+            .require("truth", truth[0].size())
+            .map_err(|cause| Error::file(&pair.truth, cause))?;
+        if truth.iter().any(|labels| labels.count() == 0) {
+            return Err(Error::file(&pair.truth, "has the ignored value in every pixel"));
+        }
+        let rgb = at_working_scale(&image, &training.recipe)?;
+        let truth: Vec<_> =
+            truth.iter().map(|labels| sample_centres(labels.view(), Size::of(rgb.shape()))).collect();
         let mut by_count: Vec<usize> = (0..truth.len()).collect();
         by_count.sort_by_cached_key(|&annotator| count_segments(&truth[annotator]));
         Ok(Self { index, rgb, median: by_count[truth.len() / 2], truth })
@@ -88,7 +88,7 @@ impl Labelled {
     pub fn crop(&self, warp: &Warp, tone: &Tone, annotator: usize) -> Crop {
         let truth: Vec<_> = self.truth.iter().map(|labels| warp.labels(labels.view())).collect();
         let (size, rgb) = (Size::of(truth[0].shape()), warp.colours(self.rgb.view(), tone));
-        Crop { image: self.index, size, rgb, targets: Targets::new(&truth, annotator) }
+        Crop { image: self.index, size, rgb, targets: Targets::new(&truth, annotator), truth }
     }
 
     /// The undistorted image, padded to whole cells.
@@ -99,13 +99,10 @@ impl Labelled {
     }
 }
 
-fn at_working_scale(image: &crate::io::Image) -> Result<Array3<u8>> {
-    let full = image.view().size();
-    let scale =
-        if full.area() > MAX_PIXELS { (WORKING_PIXELS as f64 / full.area() as f64).sqrt() } else { 1.0 };
-    let [width, height] =
-        [full.width, full.height].map(|side| ((side as f64 * scale).round() as usize).max(1));
-    Ok(resize_rgb(image.view().to_rgb8()?.view(), Size::new(width, height), &Threads::single()))
+/// The image as a segmenter will show it to the network.
+fn at_working_scale(image: &crate::io::Image, recipe: &Recipe) -> Result<Array3<u8>> {
+    let size = working_size(image.view().size(), recipe.detail);
+    Ok(resize_rgb(image.view().to_rgb8()?.view(), size, &Threads::single()))
 }
 
 /// The crops of one step.
@@ -146,9 +143,10 @@ impl Sampler<'_> {
             if augment.enabled { image.crop(&warp, &tone, annotator) } else { image.whole(annotator) }
         };
         let photo = |draw: usize| {
-            let rgb = at_working_scale(&read_image(
-                &self.photos[self.pick(Purpose::PhotoOrder, draw, self.photos.len())],
-            )?)?;
+            let rgb = at_working_scale(
+                &read_image(&self.photos[self.pick(Purpose::PhotoOrder, draw, self.photos.len())])?,
+                self.recipe,
+            )?;
             let (warp, tone) =
                 distort(Size::of(rgb.shape()), &mut random_for(*seed, Purpose::PhotoCrop, draw));
             Ok(warp.colours(rgb.view(), &tone))

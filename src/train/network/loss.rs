@@ -199,8 +199,13 @@ mod tests {
     #[test]
     fn losses_match_a_hand_worked_case() {
         let halves = Array2::from_shape_fn((4, 8), |(_, x)| u32::from(x >= 4));
-        let crop =
-            Crop { image: 0, size: Size::new(8, 4), rgb: Vec::new(), targets: Targets::new(&[halves], 0) };
+        let crop = Crop {
+            image: 0,
+            size: Size::new(8, 4),
+            rgb: Vec::new(),
+            truth: Vec::new(),
+            targets: Targets::new(&[halves], 0),
+        };
         let random = &mut random_for(0, Purpose::Step, 0);
         let goal = Goal::from_truth(&[crop], &LossWeights::default(), None, random, &Device::Cpu).unwrap();
         let outputs = Outputs {

@@ -3,6 +3,7 @@
 mod augment;
 mod cache;
 mod checkpoint;
+mod covering;
 mod data;
 mod loss;
 mod pairs;
@@ -23,6 +24,7 @@ use crate::io::write_whole;
 use crate::net::NetOptions;
 use crate::{Error, Result, Run, Weights};
 use checkpoint::Checkpoint;
+pub use covering::Covering;
 use data::{Labelled, Sampler};
 pub use recipe::{Augment, EmbeddingLoss, LossWeights, Recipe};
 use trainer::Trainer;
@@ -37,6 +39,8 @@ pub struct Training {
     pub labelled: Vec<Pair>,
     /// Images with ground truth that are only scored.
     pub validation: Vec<Pair>,
+    /// The value in label PNGs that marks pixels to leave out: a grey value, a palette index, or `0xRRGGBB`.
+    pub ignore: Option<u64>,
     /// Images for the teacher to label.
     pub photos: Vec<PathBuf>,
     /// The model that labels `photos`.
@@ -67,15 +71,16 @@ pub struct Losses {
 pub struct Report {
     /// Steps done.
     pub steps: usize,
-    /// The losses since the last report.
-    pub training: Losses,
-    /// The losses on the validation images, if there are any.
-    pub validation: Option<Losses>,
+    /// The losses since the last report; none in the report before the first step.
+    pub training: Option<Losses>,
+    /// The scores on the validation images, if there are any.
+    pub validation: Option<(Losses, Covering)>,
 }
 
 impl Training {
     /// Trains, and writes the model to `model`.
     ///
+    /// It reports every `report_every` steps, and at the start if there is a model to validate.
     /// With each report it saves `MODEL.checkpoint`. A run that finds that file goes on from it, to the same
     /// weights as if it had never stopped.
     ///
@@ -87,9 +92,12 @@ impl Training {
         self.check()?;
         let (recipe, threads) = (&self.recipe, run.threads());
         let (_, backend) = self.options.device.open(false)?;
-        let sampler =
-            Sampler { recipe, labelled: Labelled::read_all(&self.labelled, threads)?, photos: &self.photos };
-        let validation = Labelled::read_all(&self.validation, threads)?;
+        let sampler = Sampler {
+            recipe,
+            labelled: Labelled::read_all(&self.labelled, self, threads)?,
+            photos: &self.photos,
+        };
+        let validation = Labelled::read_all(&self.validation, self, threads)?;
         let mut trainer = Trainer::new(self, &sampler.labelled, &backend, &run.part(0.0, 0.0))?;
         let mut checkpoint = Checkpoint::beside(model, self);
         let first = checkpoint.resume(&mut trainer.parameters)?;
@@ -97,6 +105,13 @@ impl Training {
         checkpoint.save(&trainer.parameters, first)?;
 
         let _tensor_cores = TensorCores::allow();
+        let validate = |trainer: &Trainer<'_>, steps: usize| {
+            let done = steps as f32 / recipe.steps as f32;
+            (!validation.is_empty()).then(|| trainer.validate(&validation, &run.part(done, done))).transpose()
+        };
+        if first == 0 && self.start.is_some() && !validation.is_empty() {
+            report(&Report { steps: 0, training: None, validation: validate(&trainer, 0)? });
+        }
         let (mut batch, mut losses) = (sampler.batch(first, threads), Vec::new());
         for step in first..recipe.steps {
             run.checkpoint(step, recipe.steps)?;
@@ -107,11 +122,9 @@ impl Training {
             losses.push(loss?);
             let steps = step + 1;
             if steps.is_multiple_of(recipe.report_every) || steps == recipe.steps {
-                let training = Losses::mean(&std::mem::take(&mut losses))?;
+                let training = Some(Losses::mean(&std::mem::take(&mut losses))?);
                 checkpoint.save(&trainer.parameters, steps)?;
-                let validation =
-                    (!validation.is_empty()).then(|| trainer.validate(&validation)).transpose()?;
-                report(&Report { steps, training, validation });
+                report(&Report { steps, training, validation: validate(&trainer, steps)? });
             }
         }
         let bytes = trainer.model()?.to_bytes();
@@ -151,6 +164,17 @@ impl Losses {
 impl fmt::Display for Losses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "edges {:.4}, distance {:.4}, embedding {:.4}", self.edges, self.distance, self.embedding)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(training) = self.training {
+            write!(f, "{training}{}", if self.validation.is_some() { "; " } else { "" })?;
+        }
+        self.validation.map_or(Ok(()), |(losses, Covering { default, best, best_level })| {
+            write!(f, "validation: {losses}, covering {default:.3} ({best:.3} at level {best_level:.2})")
+        })
     }
 }
 

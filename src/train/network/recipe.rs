@@ -23,6 +23,9 @@ pub struct Recipe {
     pub labelled_crops: usize,
     /// Crops in a step that a teacher labels.
     pub distilled_crops: usize,
+    /// The scale at which the network sees the images; give the same to the segmenter. At 1, an image has about
+    /// 481×321 pixels.
+    pub detail: f32,
     /// Rows and columns of a crop; multiples of 4.
     pub crop: [usize; 2],
     /// The peak change of a head's weight in one step, as a share of that layer's weights at the start.
@@ -106,6 +109,7 @@ impl Default for Recipe {
             report_every: 100,
             labelled_crops: 4,
             distilled_crops: 0,
+            detail: 1.0,
             crop: [256, 256],
             head_rate: 0.01,
             trunk_rate: 0.001,
@@ -160,6 +164,7 @@ impl Recipe {
                 self.labelled_crops as f32 + self.distilled_crops as f32,
                 1.0..=4096.0,
             ),
+            ("detail", self.detail, 0.25..=8.0),
             ("crop", self.crop[0] as f32, 16.0..=4096.0),
             ("crop", self.crop[1] as f32, 16.0..=4096.0),
             ("head_rate", self.head_rate, 0.0..=1.0),

@@ -14,12 +14,12 @@ use crate::net::tests::{assert_close, random_weights, small_architecture};
 fn training(folder: &Path) -> Training {
     let [images, truth] = ["images", "truth"].map(|name| folder.join(name));
     for index in 0..3usize {
-        let inside = |y: usize, x: usize| y.abs_diff(20).pow(2) + x.abs_diff(15 + 5 * index).pow(2) < 120;
+        let inside = |y: usize, x: usize| y.abs_diff(45).pow(2) + x.abs_diff(40 + 12 * index).pow(2) < 800;
         let rgb = Array3::from_shape_fn(
-            (41, 50, 3),
+            (89, 106, 3),
             |(y, x, at)| if inside(y, x) == (at == index) { 220 } else { 30 },
         );
-        let labels = Array2::from_shape_fn((41, 50), |(y, x)| u32::from(inside(y, x)));
+        let labels = Array2::from_shape_fn((89, 106), |(y, x)| u32::from(inside(y, x)));
         [&images, &truth].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
         write_rgb_png(&images.join(format!("{index}.png")), rgb.view()).unwrap();
         write_labels_png(&truth.join(format!("{index}.png")), labels.view()).unwrap();
@@ -33,6 +33,7 @@ fn training(folder: &Path) -> Training {
             labelled_crops: 2,
             distilled_crops: 1,
             crop: [32, 48],
+            detail: 0.25,
             ..Recipe::default()
         },
         photos: labelled.iter().map(|pair| pair.file.clone()).collect(),
@@ -56,7 +57,7 @@ fn every_layer_gets_a_gradient_and_cuda_agrees() {
     {
         training.start = Some(random_weights(&small_architecture(trunk)));
         training.recipe.loss.kind = kind;
-        let labelled = Labelled::read_all(&training.labelled, &threads).unwrap();
+        let labelled = Labelled::read_all(&training.labelled, &training, &threads).unwrap();
         let sampler = Sampler { recipe: &training.recipe, labelled, photos: &training.photos };
         let batch = sampler.batch(0, &threads).unwrap();
         let [fused, cuda] = [Backend::cpu(), Backend::emulated_cuda()].map(|backend| {
@@ -93,7 +94,8 @@ fn training_lowers_each_loss() {
         training
             .run(&folder.path().join("model"), &Run::new(&threads), |report| scores.extend(report.validation))
             .unwrap();
-        let (first, last) = (scores[0], scores[3]);
+        let (first, last) = (scores[0].0, scores[4].0);
+        assert!(scores[4].1.best > 0.9 && scores[4].1.best > scores[0].1.best, "{kind:?}: {scores:?}");
         assert!(
             last.edges < first.edges && last.embedding < 0.8 * first.embedding,
             "{kind:?}: {first} to {last}"
@@ -138,4 +140,26 @@ fn a_bad_recipe_or_label_file_is_named_before_training() {
     assert!(message(|it| it.start = None).contains("[architecture]"));
     write_labels_png(&training.labelled[1].truth, Array2::zeros((5, 5)).view()).unwrap();
     assert!(message(|_| ()).contains("1.png: `truth` is 5×5"));
+}
+
+#[test]
+fn ignored_pixels_count_for_nothing() {
+    let (folder, threads) = (tempfile::tempdir().unwrap(), Threads::single());
+    let training = Training { ignore: Some(1), ..training(folder.path()) };
+    let disc = &Labelled::read_all(&training.labelled, &training, &threads).unwrap()[0];
+    let targets = disc.whole(0).targets;
+    assert_eq!(
+        [targets.known[[22, 20, 0]], targets.known[[0, 0, 0]], targets.members[[11, 10, 0]]],
+        [0, 1, 0]
+    );
+
+    // What is left is one segment, which every cell picks whatever the network says.
+    let (model, run, mut scores) = (folder.path().join("model"), Run::new(&threads), Vec::new());
+    training.run(&model, &run, |report| scores.extend(report.validation)).unwrap();
+    assert!(scores[0].0.embedding < 1e-3, "{scores:?}");
+
+    write_labels_png(&training.labelled[2].truth, Array2::ones((89, 106)).view()).unwrap();
+    assert!(
+        training.run(&model, &run, |_| ()).unwrap_err().to_string().contains("2.png: has the ignored value")
+    );
 }

@@ -8,6 +8,7 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
 use super::cache::Cache;
+use super::covering::{Covering, Judge};
 use super::data::{Batch, Crop, Labelled, Purpose, random_for};
 use super::loss::{Classes, Goal, weighted};
 use super::parameters::{Builder, Parameters};
@@ -18,7 +19,7 @@ use crate::net::frozen::Frozen;
 use crate::net::layers::Stored;
 use crate::net::network::{Architecture, Network, Trunk};
 use crate::net::ops::{Backend, Ops};
-use crate::net::{find_trunk, mobilenet, resnet};
+use crate::net::{assemble, find_trunk, mobilenet, resnet};
 use crate::{Error, Result, Run, Size, Threads, Weights};
 
 pub(super) struct Trainer<'a> {
@@ -182,18 +183,33 @@ impl<'a> Trainer<'a> {
         self.network.decode(&self.ops, &features)
     }
 
-    /// The mean losses on whole, undistorted images. Their segments have no class vectors, so means stand in.
-    pub fn validate(&self, images: &[Labelled]) -> Result<Losses> {
-        let crops = self.threads.map(images, |image| image.whole(image.index % image.truth.len()));
-        let random = &mut random_for(0, Purpose::Step, 0);
-        let losses = crops.chunks(1).map(|crops| {
-            let Crop { rgb, size, .. } = &crops[0];
-            let outputs =
-                self.network.forward(&self.ops, &self.upload(&[rgb], *size)?, &Run::new(self.threads))?;
-            let goal = Goal::from_truth(crops, &self.recipe.loss, None, random, &self.device)?;
-            Ok(goal.losses(&self.ops, &outputs)?.detach())
-        });
-        Losses::mean(&losses.collect::<Result<Vec<_>>>()?)
+    /// The scores on whole, undistorted images. Their segments have no class vectors, so means stand in.
+    pub fn validate(&self, images: &[Labelled], run: &Run<'_>) -> Result<(Losses, Covering)> {
+        let (judge, random) = (Judge::new(&self.base)?, &mut random_for(0, Purpose::Step, 0));
+        let (mut losses, mut counts) = (Vec::new(), Vec::new());
+        for images in images.chunks(self.threads.count()) {
+            let crops = self.threads.map(images, |image| image.whole(image.index % image.truth.len()));
+            let mut seen = Vec::new();
+            for crop in &crops {
+                let outputs = self.network.forward(&self.ops, &self.upload(&[&crop.rgb], crop.size)?, run)?;
+                let goal = Goal::from_truth(
+                    std::slice::from_ref(crop),
+                    &self.recipe.loss,
+                    None,
+                    random,
+                    &self.device,
+                )?;
+                losses.push(goal.losses(&self.ops, &outputs)?.detach());
+                seen.push((crop, self.ops.planes(&outputs.embedding, &outputs.maps, 0, crop.size)?));
+            }
+            let count = |(crop, planes): (&Crop, _)| {
+                judge.count(crop, &assemble(planes, crop.size)?, &Run::new(&Threads::single()))
+            };
+            for count in self.threads.map(seen, count) {
+                counts.extend(count?);
+            }
+        }
+        Ok((Losses::mean(&losses)?, judge.covering(&counts)?))
     }
 
     pub fn model(&self) -> Result<Weights> {

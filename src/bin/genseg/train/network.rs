@@ -34,6 +34,9 @@ pub struct Args {
     /// The ground truth of each of those
     #[arg(long, num_args = 1.., value_name = "DIR")]
     validation_truth: Vec<PathBuf>,
+    /// Leave out the pixels of label PNGs that have this grey value, palette index or colour (#RRGGBB)
+    #[arg(long, value_name = "VALUE", value_parser = parse_label)]
+    ignore: Option<u64>,
     /// Folders of photographs for the teacher to label
     #[arg(long, num_args = 1.., value_name = "DIR")]
     photos: Vec<PathBuf>,
@@ -46,6 +49,9 @@ pub struct Args {
     /// Overrides the recipe's seed
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Overrides the recipe's scale at which the network sees each image; segment with the same
+    #[arg(long, value_name = "SCALE")]
+    detail: Option<f32>,
     /// cpu, cuda, cuda:INDEX or auto
     #[arg(long, default_value_t)]
     device: Device,
@@ -65,8 +71,10 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     training.recipe = args.recipe.map(Recipe::read).transpose()?.unwrap_or_default();
     training.recipe.steps = args.steps.unwrap_or(training.recipe.steps);
     training.recipe.seed = args.seed.unwrap_or(training.recipe.seed);
+    training.recipe.detail = args.detail.unwrap_or(training.recipe.detail);
     training.labelled = pairs("--truth", &args.images, &args.truth)?;
     training.validation = pairs("--validation-truth", &args.validation_images, &args.validation_truth)?;
+    training.ignore = args.ignore;
     for folder in &args.photos {
         training.photos.extend(list_files(folder)?.into_iter().filter(|file| is_image_name(file)));
     }
@@ -78,12 +86,14 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     training.mobilenet_folder = args.mobilenet_folder;
     with_bar("training", run, |run, bar| {
         training.run(&args.output, run, |report| {
-            let validation =
-                report.validation.map_or_else(String::new, |losses| format!("; validation: {losses}"));
             let seconds = bar.elapsed().as_secs();
-            bar.suspend(|| eprintln!("step {}, {seconds} s: {}{validation}", report.steps, report.training));
+            bar.suspend(|| eprintln!("step {}, {seconds} s: {report}", report.steps));
         })
     })
+}
+
+fn parse_label(text: &str) -> Result<u64, std::num::ParseIntError> {
+    text.strip_prefix('#').map_or_else(|| text.parse(), |colour| u64::from_str_radix(colour, 16))
 }
 
 fn pairs(name: &'static str, images: &[PathBuf], truth: &[PathBuf]) -> Result<Vec<Pair>> {
