@@ -176,9 +176,22 @@ impl Network {
     }
 
     pub fn decode(&self, ops: &Ops, features: &[Features]) -> Result<Outputs> {
+        self.decode_at(ops, features, None)
+    }
+
+    /// Given `cells`, `[image, 1, index]` and counted through the batch, the embedding holds only those.
+    pub fn decode_at(&self, ops: &Ops, features: &[Features], cells: Option<&Tensor>) -> Result<Outputs> {
+        let pick = |map: Tensor| {
+            let Some(cells) = cells else { return Ok(map) };
+            let picked = map.flatten_to(2)?.index_select(&cells.flatten_all()?, 0)?;
+            Ok(picked.reshape((cells.dim(0)?, 1, cells.dim(2)?, ()))?)
+        };
         ops.together(|| match &self.own {
-            Own::Ours(_, decoder) => decoder.forward(ops, features),
-            Own::Paper(_, head) => head.forward(ops, features),
+            Own::Ours(_, decoder) => {
+                let Outputs { embedding, maps } = decoder.forward(ops, features)?;
+                Ok(Outputs { embedding: pick(embedding)?, maps })
+            }
+            Own::Paper(_, head) => head.forward(ops, features, pick),
         })
     }
 }

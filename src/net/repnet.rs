@@ -4,6 +4,8 @@
 //! channels at its own stride and the results are added: the same product with a matrix of that rank.
 //! Our decoder makes edges and distance from the same projections, and adds its view of the surroundings to them.
 
+use candle_core::Tensor;
+
 use super::decoder::{Decoder, Features, InputPlan, LevelPlan, Outputs};
 use super::layers::{Conv, ConvPlan, POINT, Source};
 use super::ops::{Ops, PIXEL_CHANNELS};
@@ -56,8 +58,13 @@ impl RepNet {
         })
     }
 
-    /// `features` are the pixels, and then ResNet's.
-    pub fn forward(&self, ops: &Ops, features: &[Features]) -> Result<Outputs> {
+    /// `features` are the pixels, and then ResNet's. `pick` may thin out the cells that go through `fuse`.
+    pub fn forward(
+        &self,
+        ops: &Ops,
+        features: &[Features],
+        pick: impl FnOnce(Tensor) -> Result<Tensor>,
+    ) -> Result<Outputs> {
         let mut maps = features.iter().flat_map(|features| &features.maps);
         let mut skips = Vec::new();
         for (convs, level) in self.skips.iter().zip(&features[1..]) {
@@ -73,7 +80,7 @@ impl RepNet {
         let (_, height, width, _) = surroundings.dims4()?;
         let coarse =
             ops.resample(&skips[2].maps[0], Resampling { height, width, step_y: 0.5, step_x: 0.5 })?;
-        let x = ops.add(&ops.add(&skips[1].maps[0], &coarse)?, &surroundings)?;
+        let x = pick(ops.add(&ops.add(&skips[1].maps[0], &coarse)?, &surroundings)?)?;
         let (hidden, shortcut) = (self.branch[0].forward(ops, &x)?, self.shortcut.forward(ops, &x)?);
         Ok(Outputs { embedding: self.branch[1].forward_adding(ops, &hidden, Some(&shortcut))?, maps })
     }

@@ -140,7 +140,12 @@ impl Sampler<'_> {
                 EmbeddingLoss::Means => random.random_range(0..image.truth.len()),
                 _ => image.median,
             };
-            if augment.enabled { image.crop(&warp, &tone, annotator) } else { image.whole(annotator) }
+            let mut crop =
+                if augment.enabled { image.crop(&warp, &tone, annotator) } else { image.whole(annotator) };
+            if self.recipe.loss.cells > 0 {
+                crop.targets.draw_cells(self.recipe.loss.cells, random);
+            }
+            crop
         };
         let photo = |draw: usize| {
             let rgb = at_working_scale(

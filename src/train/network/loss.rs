@@ -4,10 +4,11 @@ use candle_core::{D, DType, Device, Result, Tensor};
 use ndarray::Array3;
 use rand::Rng;
 
-use super::data::{Crop, Labelled};
+use super::classes::Classes;
+use super::data::Crop;
 use super::pairs::Pairs;
 use super::recipe::{EmbeddingLoss, LossWeights};
-use super::targets::{SEGMENTS, Targets, count_segments};
+use super::targets::{SEGMENTS, Targets};
 use crate::net::decoder::{EMBEDDING_STRIDE, MAP_CHANNELS, Outputs};
 use crate::net::ops::Ops;
 
@@ -22,6 +23,8 @@ pub(super) struct Goal {
     yes: Tensor,
     no: Tensor,
     grouping: Grouping,
+    /// The cells of the embedding that it is about, if not all: see `Network::decode_at`.
+    pub cells: Option<Tensor>,
 }
 
 /// What the embedding should do.
@@ -35,33 +38,6 @@ enum Grouping {
         class_vectors: Option<Tensor>,
     },
     Pairs(Pairs),
-}
-
-/// A class vector for each segment of each training image.
-pub(super) struct Classes {
-    vectors: Tensor,
-    /// Each image's first row.
-    starts: Vec<usize>,
-}
-
-impl Classes {
-    pub fn new(
-        images: &[Labelled],
-        make: impl FnOnce(usize) -> crate::Result<Tensor>,
-    ) -> crate::Result<Self> {
-        let (mut starts, mut count) = (Vec::new(), 0);
-        for image in images {
-            starts.push(count);
-            count += count_segments(&image.truth[image.median]).max(1);
-        }
-        Ok(Self { vectors: make(count)?, starts })
-    }
-
-    fn of(&self, crops: &[Crop]) -> Result<Tensor> {
-        let rows = |crop: &Crop| crop.targets.segments.map(|label| (self.starts[crop.image] + label) as u32);
-        let rows = Tensor::from_iter(crops.iter().flat_map(rows), self.vectors.device())?;
-        self.vectors.index_select(&rows, 0)?.reshape((crops.len(), SEGMENTS, ()))
-    }
 }
 
 impl Goal {
@@ -103,6 +79,7 @@ impl Goal {
             no: (known - &yes)?,
             yes: yes.broadcast_mul(&per_map([weights.edge_pixels, 1.0], device)?)?,
             grouping,
+            cells: drawn_cells(crops, device)?,
         })
     }
 
@@ -118,6 +95,7 @@ impl Goal {
             candle_nn::ops::softmax_last_dim(&closeness(&embedding, &embedding.index_select(&anchors, 1)?)?)?;
         let picks = candle_nn::ops::softmax_last_dim(&segment_logits(ops, &embedding, &members, None)?)?;
         Ok(Self {
+            cells: None,
             no: yes.affine(-1.0, 1.0)?,
             yes,
             grouping: Grouping::Softmax { members, picks, class_vectors: None },
@@ -144,6 +122,15 @@ impl Goal {
         };
         Tensor::cat(&[maps, embedding.unsqueeze(0)?], 0)
     }
+}
+
+fn drawn_cells(crops: &[Crop], device: &Device) -> Result<Option<Tensor>> {
+    let mut all = Vec::new();
+    for (image, Crop { targets, size, .. }) in crops.iter().enumerate() {
+        let first = image * size.in_cells(EMBEDDING_STRIDE).area();
+        all.extend(targets.cells.iter().flatten().map(|cell| (first + cell) as u32));
+    }
+    (!all.is_empty()).then(|| Tensor::from_vec(all, (crops.len(), 1, ()), device)).transpose()
 }
 
 /// The one number that training lowers.

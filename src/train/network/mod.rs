@@ -3,6 +3,7 @@
 mod augment;
 mod cache;
 mod checkpoint;
+mod classes;
 mod covering;
 mod data;
 mod loss;

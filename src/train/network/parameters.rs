@@ -81,13 +81,13 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Variables that serve only the loss. They start at zero and so move towards their segments; random ones
-    /// would make the network learn a code for each segment by heart.
-    pub fn class_vectors(&mut self, count: usize, channels: usize) -> Result<Tensor> {
+    /// Variables that serve only the loss, a row of `channels` for each class.
+    pub fn class_vectors(&mut self, values: Vec<f32>, channels: usize) -> Result<Tensor> {
         let rate = self.recipe.head_rate * CLASS_LENGTH / (channels as f32).sqrt();
-        self.rates.extend(vec![rate; count * channels]);
-        self.decays.extend(vec![0.0; count * channels]);
-        let variable = Var::from_vec(vec![0f32; count * channels], (count, channels), self.device)?;
+        self.rates.extend(vec![rate; values.len()]);
+        self.decays.extend(vec![0.0; values.len()]);
+        let shape = (values.len() / channels, channels);
+        let variable = Var::from_vec(values, shape, self.device)?;
         self.layers.push((CLASSES.to_owned(), variable.clone()));
         Ok(variable.into_inner())
     }

@@ -76,6 +76,8 @@ pub struct LossWeights {
     pub embedding: f32,
     /// Which loss that is.
     pub kind: EmbeddingLoss,
+    /// How many cells of each crop's embedding are drawn for it; 0 takes all. RepNet then computes no others.
+    pub cells: usize,
     /// The distance up to which the Siamese and triplet losses push segments apart.
     pub margin: f32,
     /// How much more a pixel within 4 of a boundary counts in the softmax losses.
@@ -136,6 +138,7 @@ impl Default for LossWeights {
             distance: 0.3,
             embedding: 0.15,
             kind: EmbeddingLoss::Means,
+            cells: 0,
             margin: 2.0,
             near_boundary: 3.0,
             distilled: 1.0,
@@ -179,6 +182,7 @@ impl Recipe {
             ("loss.edge_pixels", loss.edge_pixels, 0.0..=1e3),
             ("loss.distance", loss.distance, 0.0..=1e3),
             ("loss.embedding", loss.embedding, 0.0..=1e3),
+            ("loss.cells", loss.cells as f32, 0.0..=65536.0),
             ("loss.margin", loss.margin, 0.0..=1e3),
             ("loss.near_boundary", loss.near_boundary, 0.0..=1e3),
             ("loss.distilled", loss.distilled, 0.0..=1e3),

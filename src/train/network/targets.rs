@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use ndarray::{Array2, Array3};
+use rand::Rng;
 
 use crate::algo::distance::to_nearest;
 use crate::net::decoder::{EMBEDDING_STRIDE, MAP_CHANNELS};
@@ -25,6 +26,8 @@ pub(super) struct Targets {
     pub segments: [usize; SEGMENTS],
     /// For each cell, 1 if it is near a boundary.
     pub near: Array3<u8>,
+    /// The cells that `members` and `near` are for, if not all.
+    pub cells: Option<Vec<usize>>,
 }
 
 impl Targets {
@@ -67,7 +70,19 @@ impl Targets {
         let near = Array3::from_shape_fn((members.dim().0, members.dim().1, 1), |(y, x, _)| {
             u8::from(distance[[y, x].map(|cell| cell * EMBEDDING_STRIDE + EMBEDDING_STRIDE / 2)] < NEAR)
         });
-        Self { maps, known, members, segments, near }
+        Self { maps, known, members, segments, near, cells: None }
+    }
+
+    /// Keeps only `count` cells of the embedding, in one row.
+    pub fn draw_cells(&mut self, count: usize, random: &mut impl Rng) {
+        let (rows, columns, _) = self.members.dim();
+        let cells: Vec<_> = (0..count).map(|_| random.random_range(0..rows * columns)).collect();
+        for map in [&mut self.members, &mut self.near] {
+            let pick =
+                |(_, at, channel): (_, usize, _)| map[[cells[at] / columns, cells[at] % columns, channel]];
+            *map = Array3::from_shape_fn((1, count, map.dim().2), pick);
+        }
+        self.cells = Some(cells);
     }
 }
 

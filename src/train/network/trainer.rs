@@ -8,9 +8,10 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
 use super::cache::Cache;
+use super::classes::Classes;
 use super::covering::{Covering, Judge};
 use super::data::{Batch, Crop, Labelled, Purpose, random_for};
-use super::loss::{Classes, Goal, weighted};
+use super::loss::{Goal, weighted};
 use super::parameters::{Builder, Parameters};
 use super::recipe::{EmbeddingLoss, Recipe};
 use super::{Losses, Training};
@@ -98,8 +99,16 @@ impl<'a> Trainer<'a> {
         let mut builder = Builder::new(recipe, trunk, training.start.as_ref(), &backend.device);
         let network =
             Network::load(&architecture, &mut builder, |trunk| Frozen::fetch(trunk, options, backend, run))?;
+        let ops = backend.ops(run.threads());
+        let embed = |crop: &Crop| {
+            let pass = |_| {
+                Ok(network.forward(&ops, &upload(&[&crop.rgb], crop.size, &backend.device)?, run)?.embedding)
+            };
+            training.start.as_ref().map(pass).transpose()
+        };
+        let channels = architecture.embedding;
         let classes = (recipe.loss.kind == EmbeddingLoss::Classes && !images.is_empty())
-            .then(|| Classes::new(images, |count| builder.class_vectors(count, architecture.embedding)))
+            .then(|| Classes::new(images, channels, embed, |values| builder.class_vectors(values, channels)))
             .transpose()?;
         let parameters = builder.finish()?;
         let teacher = training.teacher.as_ref().map(|weights| -> Result<_> {
@@ -113,7 +122,7 @@ impl<'a> Trainer<'a> {
             recipe,
             threads,
             device,
-            ops: backend.ops(threads),
+            ops,
             network,
             teacher: teacher.transpose()?,
             classes,
@@ -137,14 +146,17 @@ impl<'a> Trainer<'a> {
         let mut passes = Vec::new();
         // Undistorted images keep their own sizes, so each has a pass to itself.
         for crops in batch.labelled.chunk_by(|_, _| self.recipe.augment.enabled) {
-            let rgb =
-                self.upload(&crops.iter().map(|crop| &crop.rgb[..]).collect::<Vec<_>>(), crops[0].size)?;
+            let rgb = upload(
+                &crops.iter().map(|crop| &crop.rgb[..]).collect::<Vec<_>>(),
+                crops[0].size,
+                &self.device,
+            )?;
             let goal = Goal::from_truth(crops, weights, self.classes.as_ref(), random, &self.device)?;
             passes.push((rgb, Some(crops[0].image), goal, crops.len() as f64 / batch.labelled.len() as f64));
         }
         if let Some((teacher, ops)) = self.teacher.as_ref().filter(|_| !batch.photos.is_empty()) {
             let photos: Vec<_> = batch.photos.iter().map(Vec::as_slice).collect();
-            let rgb = self.upload(&photos, Size::of(&self.recipe.crop))?;
+            let rgb = upload(&photos, Size::of(&self.recipe.crop), &self.device)?;
             let taught = teacher.forward(ops, &rgb, &Run::new(self.threads))?;
             passes.push((
                 rgb,
@@ -155,12 +167,19 @@ impl<'a> Trainer<'a> {
         }
         let mut losses = Tensor::zeros(3, candle_core::DType::F32, &self.device)?;
         for (rgb, image, goal, weight) in passes {
-            losses = (losses + (goal.losses(&self.ops, &self.forward(&rgb, image, random)?)? * weight)?)?;
+            losses =
+                (losses + (goal.losses(&self.ops, &self.forward(&rgb, image, &goal, random)?)? * weight)?)?;
         }
         Ok((losses.detach(), weighted(&losses, weights)?.backward()?))
     }
 
-    fn forward(&self, rgb: &Tensor, image: Option<usize>, random: &mut ChaCha8Rng) -> Result<Outputs> {
+    fn forward(
+        &self,
+        rgb: &Tensor,
+        image: Option<usize>,
+        goal: &Goal,
+        random: &mut ChaCha8Rng,
+    ) -> Result<Outputs> {
         let run = &Run::new(self.threads);
         let mut features = self.network.features_with(&self.ops, rgb, run, |frozen, pixels| {
             let compute = || frozen.forward(&self.ops, pixels, run);
@@ -180,7 +199,7 @@ impl<'a> Trainer<'a> {
                 )?;
             }
         }
-        self.network.decode(&self.ops, &features)
+        self.network.decode_at(&self.ops, &features, goal.cells.as_ref())
     }
 
     /// The scores on whole, undistorted images. Their segments have no class vectors, so means stand in.
@@ -191,7 +210,8 @@ impl<'a> Trainer<'a> {
             let crops = self.threads.map(images, |image| image.whole(image.index % image.truth.len()));
             let mut seen = Vec::new();
             for crop in &crops {
-                let outputs = self.network.forward(&self.ops, &self.upload(&[&crop.rgb], crop.size)?, run)?;
+                let outputs =
+                    self.network.forward(&self.ops, &upload(&[&crop.rgb], crop.size, &self.device)?, run)?;
                 let goal = Goal::from_truth(
                     std::slice::from_ref(crop),
                     &self.recipe.loss,
@@ -217,8 +237,8 @@ impl<'a> Trainer<'a> {
         self.parameters.write_layers(&mut model)?;
         Ok(model)
     }
+}
 
-    fn upload(&self, crops: &[&[u8]], size: Size) -> Result<Tensor> {
-        Ok(Tensor::from_vec(crops.concat(), (crops.len(), size.height, size.width, 3), &self.device)?)
-    }
+fn upload(crops: &[&[u8]], size: Size, device: &Device) -> Result<Tensor> {
+    Ok(Tensor::from_vec(crops.concat(), (crops.len(), size.height, size.width, 3), device)?)
 }
