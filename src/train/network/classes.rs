@@ -63,3 +63,18 @@ fn average(cells: ArrayView3<'_, f32>, labels: &Array2<u32>, means: &mut Array2<
     }
     *means /= &counts.mapv(|count| count.max(1.0));
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+
+    #[test]
+    fn a_vector_starts_at_the_mean_of_its_segments_cells() {
+        let labels = Array2::from_shape_fn((4, 16), |(_, x)| [0, 2, 0, LabelMap::NONE][x / 4]);
+        let mut means = Array2::zeros((3, 1));
+        average(array![[[1.0], [5.0], [3.0], [9.0]]].view(), &labels, &mut means);
+        assert_eq!(means, array![[2.0], [0.0], [5.0]]);
+    }
+}

@@ -56,7 +56,7 @@ fn every_layer_gets_a_gradient_and_cuda_agrees() {
         [(Trunk::MobileNet, EmbeddingLoss::Means), (Trunk::TunedResNet, EmbeddingLoss::Classes)]
     {
         training.start = Some(random_weights(&small_architecture(trunk)));
-        training.recipe.loss.kind = kind;
+        (training.recipe.loss.kind, training.recipe.loss.cells) = (kind, 60);
         let labelled = Labelled::read_all(&training.labelled, &training, &threads).unwrap();
         let sampler = Sampler { recipe: &training.recipe, labelled, photos: &training.photos };
         let batch = sampler.batch(0, &threads).unwrap();
