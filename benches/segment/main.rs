@@ -31,7 +31,7 @@ const CASES: [[&str; 4]; 4] = [
 /// Holds this library and each peer to AVX2. pydensecrf2 uses nothing wider.
 const HELD_TO_AVX2: [(&str, &str); 6] = [
     ("GENSEG_SIMD", "avx2"),
-    ("OPENCV_CPU_DISABLE", "AVX512F,AVX512-SKX"),
+    ("OPENCV_CPU_DISABLE", "AVX512F,AVX512-SKX,AVX512-CLX,AVX512-ICL"),
     ("OPENCV_IPP", "avx2"),
     ("ATEN_CPU_CAPABILITY", "avx2"),
     ("MKL_ENABLE_INSTRUCTIONS", "AVX2"),
