@@ -151,6 +151,24 @@ fn tiny_thin_and_flat_images_give_complete_maps() {
 }
 
 #[test]
+fn a_blank_image_is_one_region_whatever_the_network_imagines() {
+    struct Imaginative;
+    impl Network for Imaginative {
+        fn represent_batch(&self, images: &[ImageView<'_>], _: &Run<'_>) -> Result<Vec<Representation>> {
+            let Size { width, height } = images[0].size();
+            Ok(vec![represent(&Picture::new(width, height).view().to_rgb8()?.mapv(f32::from))?])
+        }
+    }
+    let segmenter = Segmenter::new(Arc::new(Imaginative), params(Method::Hierarchy)).unwrap();
+    for size in [Size::new(144, 96), Size::new(300, 200)] {
+        let mut rgb = [9, 77, 200].repeat(size.area());
+        assert_eq!(segment(&segmenter, ImageView::rgb(&rgb, size).unwrap()).count(), 1);
+        rgb[1] = 255;
+        assert!(segment(&segmenter, ImageView::rgb(&rgb, size).unwrap()).count() > 1);
+    }
+}
+
+#[test]
 fn the_full_size_hierarchy_nests_and_gives_what_segment_does() {
     let (segmenter, mut picture) = (segmenter(Method::Hierarchy), Picture::new(700, 500));
     picture.rgb.iter_mut().enumerate().for_each(|(at, sample)| *sample ^= (at * at / 977 % 64) as u8);

@@ -105,6 +105,16 @@ impl<'a> Scene<'a> {
         self.resized.is_none() && self.coverage.is_none()
     }
 
+    /// Whether the working image has one colour.
+    pub fn is_blank(&self) -> bool {
+        let rgb = self
+            .resized
+            .as_ref()
+            .map_or(self.rgb.as_slice(), |resized| resized.as_slice())
+            .expect("row-major");
+        rgb[3..] == rgb[..rgb.len() - 3]
+    }
+
     /// A number of pixels of the image as a number of working pixels.
     pub fn working_area(&self, area: usize) -> usize {
         (area as f64 * self.working_image().size().area() as f64 / self.image().size().area() as f64) as usize

@@ -24,6 +24,10 @@ impl Tree {
         let params = &segmenter.params;
         let mut settings = HierarchyParams::default();
         settings.superpixels = (settings.superpixels as f32 * params.detail.max(1.0).powi(2)) as usize;
+        if scene.is_blank() {
+            // A network finds faint edges even there, which come of its own padding.
+            settings.superpixels = 1;
+        }
         settings.min_size = scene.working_area(params.min_size);
         let mask = scene.working_mask();
         let source = Source::representation(scene.working_image(), representation);
