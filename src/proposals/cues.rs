@@ -18,6 +18,11 @@ pub(crate) const APPEARANCE: usize = 2 * COMPONENTS;
 /// The length of a row of [`border_features`].
 pub(crate) const BORDER_FEATURES: usize = 26;
 
+/// Steps of [`smooth`] that make that mean.
+const SMOOTHING: usize = 4;
+/// A border that the hierarchy keeps until so many regions are left lets half as much through.
+const HALF_OPEN: f32 = 300.0;
+
 /// The superpixels of a scene in the terms that the later steps use.
 pub(crate) struct Appearance {
     pub superpixels: Arc<Superpixels>,
@@ -28,8 +33,7 @@ pub(crate) struct Appearance {
 impl Appearance {
     /// From `[superpixel, COMPONENTS]`.
     pub fn new(superpixels: Arc<Superpixels>, components: &[f32]) -> Self {
-        let steps = 4;
-        let context = (0..steps).fold(components.to_vec(), |values, _| smooth(&superpixels, &values));
+        let context = (0..SMOOTHING).fold(components.to_vec(), |values, _| smooth(&superpixels, &values));
         let rows = components.chunks(COMPONENTS).zip(context.chunks(COMPONENTS));
         Self {
             values: rows.flat_map(|(own, context)| [own, context]).collect::<Vec<_>>().concat(),
@@ -52,7 +56,6 @@ impl Appearance {
 ///
 /// The trunk's cells are as large as superpixels, so both sides of a border start out alike. This pulls them apart.
 fn smooth(superpixels: &Superpixels, values: &[f32]) -> Vec<f32> {
-    let half_open = 300.0;
     let mut smoothed = vec![0.0; values.len()];
     dispatch!(|simd| {
         for (number, (leaf, sums)) in
@@ -63,7 +66,7 @@ fn smooth(superpixels: &Superpixels, values: &[f32]) -> Vec<f32> {
             add_scaled(sums, total, row(number));
             for &(neighbour, border) in &leaf.links {
                 let Border { length, rank, .. } = superpixels.borders[usize::from(border)];
-                let weight = length / (1.0 + (half_open / rank).powi(2));
+                let weight = length / (1.0 + (HALF_OPEN / rank).powi(2));
                 add_scaled(sums, weight, row(neighbour.into()));
                 total += weight;
             }

@@ -31,7 +31,7 @@ pub(crate) fn candidates(cues: &Cues, threads: &Threads) -> Vec<Mask> {
         Some(linkage) => regions_and_unions(cues, &merges(cues, linkage)),
         None => regions_and_unions(cues, &superpixels.merges),
     };
-    let linkages = LINKAGES.iter().copied().map(Some);
+    let linkages = LINKAGES.map(Some).into_iter();
     let mut sets: Vec<LeafSet> =
         threads.map(linkages.chain([None]), of_hierarchy).into_iter().flatten().collect();
     sets.extend((0..superpixels.count()).map(|leaf| LeafSet::of(superpixels.count(), [leaf])));

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::mask::box_overlap;
 use super::profile::{Profile, Profiler};
 use super::{Mask, Proposal};
 use crate::Threads;
@@ -54,32 +53,52 @@ pub(crate) fn judge(
 /// The best `count` of `masks`, by maximal marginal relevance: each in turn has the highest score after a discount
 /// for its overlap with those before it.
 pub(crate) fn diversify(masks: &[Mask], scores: &[f32], count: usize) -> Vec<Proposal> {
-    let (distinct, power) = (DISTINCT, 2.0);
-    let discount = |overlap: f32| ((DUPLICATE - overlap) / (DUPLICATE - distinct)).max(0.0).powf(power);
+    let discount = |overlap: f32| ((DUPLICATE - overlap) / (DUPLICATE - DISTINCT)).max(0.0).powi(2);
     // Scores are not negative, so their bits sort as they do. A discount only ever grows, so a candidate need not
     // meet the latest proposals until it comes up.
     let mut queue: BinaryHeap<_> =
         scores.iter().enumerate().map(|(at, score)| (score.to_bits(), Reverse(at))).collect();
-    let mut met = vec![(0, distinct); masks.len()];
-    let (mut chosen, mut areas) = (Vec::<Proposal>::new(), Vec::<f32>::new());
+    let mut met = vec![(0, DISTINCT); masks.len()];
+    let (mut chosen, mut extents) = (Vec::<Proposal>::new(), Vec::new());
     while chosen.len() < count
         && let Some((bits, Reverse(at))) = queue.pop()
     {
         let (mask, (seen, overlap)) = (&masks[at], &mut met[at]);
-        let (area, before) = (mask.area() as f32, *overlap);
-        for (other, &other_area) in chosen[*seen..].iter().zip(&areas[*seen..]) {
-            let may_exceed = area.min(other_area) > *overlap * area.max(other_area);
-            if may_exceed && box_overlap(mask.bounds(), other.mask.bounds()) > 0.0 {
+        let (extent, before) = (Extent::of(mask), *overlap);
+        for (other, other_extent) in chosen[*seen..].iter().zip(&extents[*seen..]) {
+            if extent.may_overlap(other_extent, *overlap) {
                 *overlap = overlap.max(mask.overlap(&other.mask));
+                if *overlap >= DUPLICATE {
+                    break;
+                }
             }
         }
         *seen = chosen.len();
         if *overlap == before {
             chosen.push(Proposal { mask: mask.clone(), score: f32::from_bits(bits) });
-            areas.push(area);
+            extents.push(extent);
         } else if *overlap < DUPLICATE {
             queue.push(((scores[at] * discount(*overlap)).to_bits(), Reverse(at)));
         }
     }
     chosen
+}
+
+/// What bounds the overlap of two masks without a look at their superpixels.
+struct Extent {
+    area: f32,
+    corners: [f32; 4],
+}
+
+impl Extent {
+    fn of(mask: &Mask) -> Self {
+        Self { area: mask.area() as f32, corners: mask.padded_box(0.0) }
+    }
+
+    fn may_overlap(&self, other: &Self, more_than: f32) -> bool {
+        let (a, b) = (self.corners, other.corners);
+        let in_boxes = (a[2].min(b[2]) - a[0].max(b[0])).max(0.0) * (a[3].min(b[3]) - a[1].max(b[1]));
+        let shared = in_boxes.min(self.area).min(other.area);
+        shared > more_than * (self.area + other.area - shared)
+    }
 }

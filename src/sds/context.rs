@@ -7,19 +7,17 @@ use crate::proposals::cues::{COMPONENTS, Cues};
 use crate::proposals::{Mask, Proposal};
 
 /// The length of a row.
-pub(crate) const CONTEXT_FEATURES: usize = 32;
+pub(crate) const CONTEXT_FEATURES: usize = 31;
 /// Superpixels with a centre in the box grown by this share are considered, and so are the region's neighbours.
 const REACH: f32 = 0.4;
 /// Steps in which membership spreads across weak borders.
 const SPREADING: usize = 4;
 
 /// The superpixels near `mask`, an object of `class`, and their rows of [`CONTEXT_FEATURES`].
-/// `projected` is its coarse mask.
 pub(crate) fn context_features(
     cues: &Cues,
     proposals: &[Proposal],
     (mask, class): (&Mask, usize),
-    projected: &[f32],
 ) -> (Vec<usize>, Vec<f32>) {
     let (superpixels, labels) = (cues.superpixels(), &cues.labels);
     let [left, top, right, bottom] = mask.padded_box(REACH);
@@ -47,13 +45,7 @@ pub(crate) fn context_features(
         let (size, pixels) = (superpixels.size, mask.area().max(1) as f32);
         for &number in &near {
             let leaf = &superpixels.leaves[number];
-            rows.extend([
-                inside[number],
-                projected[number],
-                votes[0][number],
-                votes[1][number],
-                votes[2][number],
-            ]);
+            rows.extend([inside[number], votes[0][number], votes[1][number], votes[2][number]]);
             rows.extend(spreads.iter().map(|spread| spread[number]));
             let own = of_class[number];
             rows.extend([

@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::proposals::Mask;
 use crate::{Error, Result};
 
+/// The share of its score that a detection loses for lying wholly in a better one, and for wholly holding one.
+const PART_PENALTY: f32 = 0.6;
+const GROUP_PENALTY: f32 = 0.6;
+
 /// A class of objects.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Category {
@@ -27,8 +31,8 @@ pub struct Detection {
     pub score: f32,
 }
 
-/// Non-maximum suppression on masks. Returns the detections best first, less each that shares more than
-/// `max_overlap` of the smaller mask with a better one of its class. At 0, those of one class share no pixel.
+/// Non-maximum suppression on masks. Returns the detections best first, less each whose Jaccard index with a
+/// better one of its class is above `max_overlap`. At 0, those of one class share no pixel.
 ///
 /// # Errors
 /// [`Error::Invalid`] if `max_overlap` is not in 0..=1, a score is NaN, or the masks are of several scenes.
@@ -43,15 +47,29 @@ pub fn suppress(mut detections: Vec<Detection>, max_overlap: f32) -> Result<Vec<
     detections.sort_by(|a, b| b.score.total_cmp(&a.score));
     let mut kept: Vec<Detection> = Vec::new();
     for detection in detections {
-        let covers = |better: &Detection| {
-            let smaller = better.mask.area().min(detection.mask.area());
-            better.mask.shared_area(&detection.mask) as f64 > f64::from(max_overlap) * smaller as f64
+        let repeats = |better: &Detection| {
+            better.class == detection.class && better.mask.overlap(&detection.mask) > max_overlap
         };
-        if !kept.iter().any(|better| better.class == detection.class && covers(better)) {
+        if !kept.iter().any(repeats) {
             kept.push(detection);
         }
     }
     Ok(kept)
+}
+
+/// Soft suppression. Takes the detections best first, and lowers the scores of those of the same class that lie in
+/// the one taken or around it. Such a part or group is seldom an object, but more often than a random region.
+pub(super) fn demote_nested(mut detections: Vec<Detection>) -> Vec<Detection> {
+    for taken in 0..detections.len() {
+        detections[taken..].sort_by(|a, b| b.score.total_cmp(&a.score));
+        let (better, rest) = detections[taken..].split_first_mut().expect("one is left");
+        for other in rest.iter_mut().filter(|other| other.class == better.class) {
+            let (own, its) = (other.mask.area(), better.mask.area());
+            let nested = better.mask.shared_area(&other.mask) as f32 / own.min(its).max(1) as f32;
+            other.score *= 1.0 - nested * if own < its { PART_PENALTY } else { GROUP_PENALTY };
+        }
+    }
+    detections
 }
 
 /// Keeps the `limit` best of each class among the detections of a whole set of images, in their order.

@@ -2,6 +2,7 @@
 
 use ndarray::Array2;
 
+use super::detection::demote_nested;
 use super::model::Model;
 use super::pathways::FEATURES;
 use super::{Category, Detection, DetectorParams, Refinement, Scoring, suppress};
@@ -18,6 +19,8 @@ use crate::{Error, Result, Run, Threads, Weights};
 pub(crate) const LIKELY_CLASSES: usize = 3;
 /// The pathways' share in that score; the ranker has the rest.
 const PATHWAYS_SHARE: f32 = 0.4;
+/// A mask from before refinement keeps this share of its score, in case refinement has spoilt it.
+const UNREFINED_SHARE: f32 = 0.7;
 /// Working memory for each mask of a step.
 const MASK_BYTES: usize = 8 << 10;
 
@@ -130,18 +133,24 @@ impl Detector {
         });
         let mut detections = suppress(detections.collect(), params.max_overlap)?;
         detections.truncate(params.max_detections);
-        let mut detections = self.refined(cues, proposals, &detections, threads);
-        if params.refinement != Refinement::Context {
-            return Ok(detections);
+        let mut refined = self.refined(cues, proposals, &detections, threads);
+        if params.refinement == Refinement::Context {
+            // These masks change enough to deserve a second look, and a part may have grown into its whole.
+            let scores = self.scores(cues, profiler, &masks_of(&refined), threads);
+            for (detection, scores) in refined.iter_mut().zip(scores.chunks(classes)) {
+                detection.score = (detection.score * scores[detection.class]).sqrt();
+            }
+            refined.extend(
+                detections
+                    .into_iter()
+                    .map(|rough| Detection { score: UNREFINED_SHARE * rough.score, ..rough }),
+            );
+            refined = suppress(refined, params.max_overlap)?;
         }
-        // These masks change enough to deserve a second look, and a part may have grown into its whole.
-        let scores = self.scores(cues, profiler, &masks_of(&detections), threads);
-        let share = 0.5;
-        for (detection, scores) in detections.iter_mut().zip(scores.chunks(classes)) {
-            detection.score = detection.score.powf(1.0 - share) * scores[detection.class].powf(share);
-        }
+        let mut detections = demote_nested(refined);
         detections.retain(|detection| detection.score >= params.min_score);
-        suppress(detections, params.max_overlap)
+        detections.truncate(params.max_detections);
+        Ok(detections)
     }
 
     /// `[mask, class]`.
@@ -159,11 +168,11 @@ impl Detector {
         let logits = overlaps.apply(&features, Identity, threads);
         let depth = LIKELY_CLASSES.min(classes.len());
         let mut scores = vec![0.0; logits.len()];
-        let share = PATHWAYS_SHARE;
         let judged = judge(&proposer.ranker, profiler, masks, (depth, classes.len()), threads);
         for (number, (class, outputs)) in judged.into_iter().enumerate() {
             let at = number / depth * classes.len() + class;
-            scores[at] = sigmoid(logits[at]).powf(share) * outputs[output::OF_CLASS].powf(1.0 - share);
+            scores[at] = sigmoid(logits[at]).powf(PATHWAYS_SHARE)
+                * outputs[output::OF_CLASS].powf(1.0 - PATHWAYS_SHARE);
         }
         scores
     }

@@ -21,7 +21,7 @@ pub enum Refinement {
     None,
     /// The paper's: from a 10×10 top-down mask and the proposal
     TopDown,
-    /// From those, the superpixels' classes and borders, and the other proposals
+    /// From the superpixels' classes, features and borders, and the votes of similar proposals
     #[default]
     Context,
 }
@@ -36,7 +36,7 @@ pub struct DetectorParams {
     pub scoring: Scoring,
     /// Default: [`Refinement::Context`].
     pub refinement: Refinement,
-    /// Lower scores are dropped; in 0..=1. The default, 0.03, suits measuring. About 0.4 suits showing.
+    /// Lower scores are dropped; in 0..=1. The default, 0.02, suits measuring. About 0.4 suits showing.
     pub min_score: f32,
     /// The threshold of [`suppress`](super::suppress), in 0..=1. The paper's is 0. Default: 0.5.
     pub max_overlap: f32,
@@ -50,7 +50,7 @@ impl Default for DetectorParams {
             proposals: 200,
             scoring: Scoring::default(),
             refinement: Refinement::default(),
-            min_score: 0.03,
+            min_score: 0.02,
             max_overlap: 0.5,
             max_detections: 100,
         }

@@ -31,15 +31,16 @@ impl Refiner {
         features: &[f32],
     ) -> Mask {
         let (superpixels, mask) = (cues.superpixels(), &detection.mask);
-        let projected = projected_mask(&self.coarse, superpixels, mask, features);
         let (classifier, threshold, (leaves, rows)) = match method {
             Refinement::None => return mask.clone(),
-            Refinement::TopDown => (&self.top_down, 0.0, top_down_features(mask, &projected)),
-            Refinement::Context => (
-                &self.context,
-                CONTEXT_THRESHOLD,
-                context_features(cues, proposals, (mask, detection.class), &projected),
+            Refinement::TopDown => (
+                &self.top_down,
+                0.0,
+                top_down_features(mask, &projected_mask(&self.coarse, superpixels, mask, features)),
             ),
+            Refinement::Context => {
+                (&self.context, CONTEXT_THRESHOLD, context_features(cues, proposals, (mask, detection.class)))
+            }
         };
         let taken = leaves.into_iter().zip(classifier.logits(&rows)).filter(|&(_, logit)| logit > threshold);
         let refined = Mask::new(superpixels, LeafSet::of(superpixels.count(), taken.map(|(leaf, _)| leaf)));

@@ -1,11 +1,11 @@
 //! Trains a proposer and a detector for any classes, from images whose objects have masks.
 
-pub(crate) mod classifier;
+mod classifier;
 mod projection;
-pub(crate) mod proposer;
-pub(crate) mod refiner;
+mod proposer;
+mod refiner;
 mod svm;
-pub(crate) mod targets;
+mod targets;
 mod towers;
 
 use ndarray::{Axis, concatenate, s};
@@ -96,11 +96,7 @@ pub fn train(
 type Load<'a> = &'a (dyn Fn(usize, &Run<'_>) -> Result<(Scene, Objects)> + Sync);
 
 /// Loads the images, fits the projection to an even sample of them, and keeps only their components.
-pub(crate) fn prepare(
-    count: usize,
-    load: Load<'_>,
-    run: &Run<'_>,
-) -> Result<(Dense, Vec<(Appearance, Targets)>)> {
+fn prepare(count: usize, load: Load<'_>, run: &Run<'_>) -> Result<(Dense, Vec<(Appearance, Targets)>)> {
     let (threads, limit) = (run.threads(), run.memory_limit());
     let read = |number: usize| {
         let (scene, objects) = load(number, &Run::new(threads).with_memory_limit(limit))?;

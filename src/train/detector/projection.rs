@@ -14,6 +14,8 @@ use crate::proposals::cues::COMPONENTS;
 
 /// Steps of subspace iteration. Only the subspace and the rough order of its axes matter.
 const ITERATIONS: usize = 12;
+/// The weight of each third of the channels. They run from shallow layers to deep ones, which know most of objects.
+const THIRDS: [f32; 3] = [0.5, 0.7, 1.0];
 /// A component's deviation is raised to this power: between whitening, at 0, and leaving it as it is.
 const CONTRAST: f32 = 0.5;
 
@@ -22,9 +24,11 @@ const CONTRAST: f32 = 0.5;
 pub(super) fn fit(mut rows: Array2<f32>, threads: &Threads) -> Dense {
     let (count, channels) = rows.dim();
     let centre = rows.mean_axis(Axis(0)).expect("there are rows");
-    // Each channel counts alike, since a transformer has a few that dwarf the rest.
-    let mut scale =
-        rows.std_axis(Axis(0), 0.0).mapv(|spread| if spread > 1e-6 { spread.recip() } else { 0.0 });
+    // Channels are first brought to one spread, since a transformer has a few that dwarf the rest.
+    let mut scale = rows.std_axis(Axis(0), 0.0);
+    for (channel, spread) in scale.iter_mut().enumerate() {
+        *spread = if *spread > 1e-6 { THIRDS[3 * channel / channels] / *spread } else { 0.0 };
+    }
     rows -= &centre;
     rows *= &(&scale / (count as f32).sqrt());
     let rows = rows.as_slice().expect("row-major");
@@ -42,14 +46,13 @@ pub(super) fn fit(mut rows: Array2<f32>, threads: &Threads) -> Dense {
         variances = orthonormalise(&mut axes, channels);
     }
 
-    let contrast = CONTRAST;
     let mean_variance =
-        variances.iter().map(|variance| variance.powf(contrast)).sum::<f32>() / COMPONENTS as f32;
+        variances.iter().map(|variance| variance.powf(CONTRAST)).sum::<f32>() / COMPONENTS as f32;
     let mut weights = Array2::zeros((channels + 1, COMPONENTS));
     for (component, (axis, variance)) in
         axes.chunks(channels).zip(variances).enumerate().filter(|(_, (_, variance))| *variance > 0.0)
     {
-        let gain = (variance.powf(contrast - 1.0) / mean_variance).sqrt();
+        let gain = (variance.powf(CONTRAST - 1.0) / mean_variance).sqrt();
         for (channel, value) in axis.iter().enumerate() {
             weights[[channel, component]] = gain * value * scale[channel];
             weights[[channels, component]] -= gain * value * scale[channel] * centre[channel];
@@ -88,16 +91,17 @@ mod tests {
         let sources: Vec<[f32; 2]> = (0..500).map(|_| rng.random()).collect();
         let rows = Array2::from_shape_fn((500, 5), |(row, channel)| {
             let [a, b] = sources[row];
-            [a + 3.0, -50.0 * a, a, b, 7.0][channel]
+            [7.0, b, a + 3.0, -50.0 * a, a][channel]
         });
         let threads = Threads::single();
         let components = fit(rows.clone(), &threads).apply(rows.as_slice().unwrap(), Identity, &threads);
         let components = Array2::from_shape_vec((500, COMPONENTS), components).unwrap();
+        // After weighting, `a` has a variance of 0.49 + 0.49 + 1, and `b` one of 0.25.
         let moments = components.t().dot(&components) / 500.0;
         assert!(components.mean_axis(Axis(0)).unwrap().iter().all(|mean| mean.abs() < 0.01));
         assert!(
             moments[[0, 1]].abs() < 0.1
-                && (moments[[0, 0]] / moments[[1, 1]] - 3f32.powf(CONTRAST)).abs() < 0.05
+                && (moments[[0, 0]] / moments[[1, 1]] - (1.98f32 / 0.25).powf(CONTRAST)).abs() < 0.1
         );
         assert!(
             (moments[[0, 0]] + moments[[1, 1]] - COMPONENTS as f32).abs() < 0.5 && moments[[2, 2]] == 0.0

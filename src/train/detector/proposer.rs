@@ -23,6 +23,8 @@ use crate::{Result, Run, Threads};
 /// labels that are as poor as those of a new image.
 pub(super) const FOLDS: usize = 4;
 const LABELLER_UNITS: usize = 96;
+/// A proposal earns nothing for an overlap up to this.
+const CHANCE_OVERLAP: f32 = 0.15;
 
 /// The proposer, and what it makes of each image.
 pub(crate) fn fit(
@@ -81,7 +83,7 @@ pub(super) fn fit_small(
     Fitting { hidden: hidden.to_vec(), steps, noise: 0.1, seed, ..Fitting::default() }.fit(&examples)
 }
 
-pub(crate) fn fit_labeller(images: &[&(Appearance, Targets)], classes: usize, seed: u64) -> Labeller {
+fn fit_labeller(images: &[&(Appearance, Targets)], classes: usize, seed: u64) -> Labeller {
     let leaves = images.iter().flat_map(|&image| (0..image.1.counted.len()).map(move |leaf| (image, leaf)));
     // Most superpixels are plain background, and half of those teach as much as all.
     let rows: Vec<_> = leaves
@@ -109,9 +111,8 @@ pub(crate) fn fit_labeller(images: &[&(Appearance, Targets)], classes: usize, se
             .for_each(|(logit, wanted)| *logit = counted * (total * *logit - wanted));
     };
     let inputs = |row: usize, _| &rows[row].0.0.values[rows[row].1 * APPEARANCE..][..APPEARANCE];
-    let units = LABELLER_UNITS;
-    let mut hidden = [random_layer(APPEARANCE, units, 0.0, seed)];
-    let mut output = random_layer(units, classes + 1, 0.0, !seed);
+    let mut hidden = [random_layer(APPEARANCE, LABELLER_UNITS, 0.0, seed)];
+    let mut output = random_layer(LABELLER_UNITS, classes + 1, 0.0, !seed);
     let course = Course { epochs: 2.0, rate: 0.003, decay: 1.0, dropout: 0.4, seed };
     course.train(
         &mut hidden,
@@ -165,7 +166,7 @@ fn region_examples(cues: &Cues, targets: &Targets, masks: &[Mask], seed: u64) ->
             let Some(class) = profile.likely_class(skipped, cues.labels.classes) else { continue };
             row.clear();
             profiler.describe(mask, &profile, class, &mut row);
-            let any = (best - 0.15).max(0.0) / (1.0 - 0.15);
+            let any = (best - CHANCE_OVERLAP).max(0.0) / (1.0 - CHANCE_OVERLAP);
             examples.push(&row, &[any, merit(targets.best_of_class(&overlaps, class))], weight);
         }
     }

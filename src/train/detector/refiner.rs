@@ -65,12 +65,7 @@ pub(crate) fn fit(studies: &[Study], pathways: &Pathways, seed: u64, threads: &T
     });
     let context = threads.map(&gather(ROUGH, PER_OBJECT), |case| {
         let Study { cues, targets, proposals } = case.study;
-        case.examples(context_features(
-            cues,
-            proposals,
-            (case.mask, targets.objects[case.object].class),
-            &projected(case),
-        ))
+        case.examples(context_features(cues, proposals, (case.mask, targets.objects[case.object].class)))
     });
     let (top_down, context) =
         threads.join(|| fit_small(top_down, &[], 1.0, seed), || fit_small(context, &[48, 16], 3.0, seed));

@@ -24,7 +24,7 @@ pub struct Args {
     /// Drop lower scores; the default suits measuring, and 0.4 keeps only the likely objects
     #[arg(long, default_value_t = DetectorParams::default().min_score, value_name = "SCORE")]
     min_score: f32,
-    /// Drop an object that shares more than this of the smaller mask with a better one of its class
+    /// Drop an object whose Jaccard index with a better one of its class is above this
     #[arg(long, default_value_t = DetectorParams::default().max_overlap, value_name = "SHARE")]
     max_overlap: f32,
     /// The most objects in one image
