@@ -5,6 +5,7 @@
 
 use ndarray::{Array2, ArrayView2};
 
+use super::bucket_queue::Queue;
 use crate::{LabelMap, Size};
 
 const NONE: u32 = LabelMap::NONE;
@@ -12,8 +13,6 @@ const NONE: u32 = LabelMap::NONE;
 const UNIT: f32 = 510.0;
 /// What a step costs where there is no edge, as a share of [`UNIT`].
 const FLAT_COST: f32 = 0.02;
-/// More than twice the dearest step, which is the most that a path can fall behind another in one step.
-const BUCKETS: usize = 2048;
 
 /// How many groups [`Geodesics::contenders`] keeps for each pixel.
 pub(crate) const CONTENDERS: usize = 4;
@@ -227,37 +226,6 @@ impl Geodesics {
             (down - 1, diagonal(sw)),
             (down + 1, diagonal(se)),
         ]
-    }
-}
-
-/// A priority queue for keys that lie less than [`BUCKETS`] above the last one taken out.
-struct Queue<T> {
-    buckets: Vec<Vec<T>>,
-    key: u32,
-    len: usize,
-}
-
-impl<T: Clone> Queue<T> {
-    fn new() -> Self {
-        Self { buckets: vec![Vec::new(); BUCKETS], key: 0, len: 0 }
-    }
-
-    #[inline]
-    fn push(&mut self, key: u32, item: T) {
-        debug_assert!(((key - self.key) as usize) < BUCKETS);
-        self.buckets[key as usize % BUCKETS].push(item);
-        self.len += 1;
-    }
-
-    #[inline]
-    fn pop(&mut self) -> Option<(u32, T)> {
-        self.len = self.len.checked_sub(1)?;
-        loop {
-            match self.buckets[self.key as usize % BUCKETS].pop() {
-                Some(item) => return Some((self.key, item)),
-                None => self.key += 1,
-            }
-        }
     }
 }
 

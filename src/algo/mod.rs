@@ -1,5 +1,6 @@
 //! General algorithms that the stages share.
 
+mod bucket_queue;
 pub(crate) mod components;
 pub(crate) mod dense;
 pub(crate) mod distance;
