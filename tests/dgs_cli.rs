@@ -84,7 +84,7 @@ fn fitting_stores_a_classifier_that_tells_the_links_apart() {
 #[test]
 fn the_search_leaves_bad_settings_and_stores_the_better() {
     let folder = folder();
-    let settings = r#"{"source":"edges","smoothing":{"spatial_weight":400,"spatial_sigma":20}}"#;
+    let settings = r#"{"source":"edges","likelihood":{"reach":3},"smoothing":{"spatial_weight":400,"spatial_sigma":20}}"#;
     let command = format!("train seed-merger --model model --held-out 3 --search 3 --settings {settings}");
     let report = json(genseg(folder.path(), &command));
     let stored = DgsParams::of_model(&Weights::read(folder.path().join("model")).unwrap()).unwrap();

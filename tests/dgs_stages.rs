@@ -124,11 +124,12 @@ fn likelihoods_follow_equations_5_to_7() {
     let edges = genseg::ndarray::array![[0.0, 1.0, 0.0, 0.0, 0.0]];
     let mut params = LikelihoodParams::default();
     (params.representation_weight, params.geodesic_weight, params.variance_floor) = (0.5, 2.0, 1.0);
+    params.reach = 3.0;
     let model = LikelihoodModel::new(params).unwrap();
     let likelihoods = alone(|run| model.evaluate(&seeds, &embedding, edges.view(), None, run)).unwrap();
     let probabilities = alone(|run| likelihoods.probabilities(run)).unwrap();
     // The means are 1 and 6, and the variances 1 and 4. One seed lies across a full edge, one across flat ground.
-    let costs: [f32; 2] = [0.5 * 4.0 / 2.0 + 2.0 * 1.0, 0.5 * 9.0 / 5.0 + 2.0 * 0.02];
+    let costs: [f32; 2] = [0.5 * 4.0 / 2.0 + 2.0 * 1.0, 0.5 * 9.0 / 5.0 + 2.0 * 0.008];
     let expected = 1.0 / (1.0 + (costs[0] - costs[1]).exp());
     assert!((probabilities[[0, 2, 0]] - expected).abs() < 1e-3, "{probabilities} against {expected}");
     assert!(probabilities.sum_axis(Axis(2)).iter().all(|total| (total - 1.0).abs() < 1e-6));
@@ -139,8 +140,8 @@ fn likelihoods_follow_equations_5_to_7() {
 fn the_chain_recovers_the_segments_on_any_threads() {
     // More segments than the CRF has labels.
     let scene = Scene::new(3, Size::new(240, 170), 24);
-    for source in [SeedSource::Distance, SeedSource::Edges] {
-        let dgs = dgs(|params| params.source = source);
+    for (source, components) in [(SeedSource::Distance, 0), (SeedSource::Edges, 3)] {
+        let dgs = dgs(|params| (params.source, params.smoothing.embedding_components) = (source, components));
         let [one, three] = [1, 3].map(|count| {
             let threads = Threads::new(count).unwrap();
             let run = Run::new(&threads);
@@ -163,6 +164,7 @@ fn the_colour_kernel_moves_a_border_onto_the_colour_edge() {
     scene.pixels.slice_mut(s![.., 33.., ..]).fill(220);
     let dgs = dgs(|DgsParams { likelihood, smoothing, .. }| {
         (likelihood.representation_weight, likelihood.geodesic_weight) = (0.0, 1.0);
+        likelihood.reach = 3.0;
         (smoothing.colour_sigma, smoothing.embedding_components, smoothing.bilateral_weight) =
             (Some(10.0), 0, 10.0);
     });
@@ -190,6 +192,7 @@ fn noise_of_any_shape_under_any_mask_gives_valid_regions() {
         let scene = Scene { representation, ..Scene::of(Array2::zeros(shape), 0) };
         let mask = Array2::from_shape_simple_fn(shape, || rng.random_bool([1.0, 0.9, 0.5, 0.0][case % 4]));
         let dgs = dgs(|params| {
+            params.smoothing.embedding_components = rng.random_range(0..4);
             params.source = if rng.random() { SeedSource::Edges } else { SeedSource::Distance };
             (params.generator.min_area, params.merger.reweigh) = (rng.random_range(0..4), rng.random());
         });

@@ -12,7 +12,7 @@ const NONE: u32 = LabelMap::NONE;
 /// The cost of a straight step through an edge of strength 1.
 const UNIT: f32 = 510.0;
 /// What a step costs where there is no edge, as a share of [`UNIT`].
-const FLAT_COST: f32 = 0.02;
+const FLAT_COST: f32 = 0.008;
 
 /// How many groups [`Geodesics::contenders`] keeps for each pixel.
 pub(crate) const CONTENDERS: usize = 4;

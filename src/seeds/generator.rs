@@ -34,9 +34,11 @@ pub struct GeneratorParams {
 impl Default for GeneratorParams {
     fn default() -> Self {
         Self {
-            threshold: 1.5,
-            radii: vec![0.5, 1.0, 2.0, 3.0, 4.5, 6.5, 9.0, 13.0],
-            edge_levels: vec![0.02, 0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6],
+            threshold: 0.8,
+            radii: vec![0.2, 0.4, 0.6, 0.9, 1.2, 1.6, 2.1, 2.7, 3.4, 4.2, 5.2, 6.7, 9.0, 13.0],
+            edge_levels: vec![
+                0.02, 0.04, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.48, 0.56, 0.64, 0.72, 0.8,
+            ],
             min_area: 4,
             max_seeds: 2000,
         }

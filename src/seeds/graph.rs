@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use ndarray::ArrayView2;
 
 use super::moments::Moments;
+use crate::Size;
 use crate::algo::components::runs;
 use crate::algo::geodesic::{Geodesics, in_edges};
 
 /// What the classifier sees of a link. The first two are the paper's: the distance between the seeds' mean
 /// embeddings, and their geodesic distance.
 pub(crate) type Features = [f32; FEATURES];
-pub(crate) const FEATURES: usize = 15;
+pub(crate) const FEATURES: usize = 26;
 
 /// A seed, or several merged ones, with its zone: the pixels that are geodesically nearest to it.
 #[derive(Clone, Debug)]
@@ -21,6 +22,10 @@ struct Node {
     /// The root of the embedding's total variance.
     spread: f32,
     area: f32,
+    /// The sum of the zone's rows, each as a share of the image's height.
+    rows: f32,
+    /// The length of its contact with the image's frame.
+    frame: f32,
     /// The whole border with other zones.
     rim: Link,
     links: BTreeMap<u32, Link>,
@@ -30,6 +35,10 @@ impl Node {
     fn summarise(&mut self) {
         self.mean = self.moments.mean().collect();
         self.spread = self.moments.variance().sum::<f32>().sqrt();
+    }
+
+    fn perimeter(&self) -> f32 {
+        (self.rim.length + self.frame).max(1.0)
     }
 }
 
@@ -41,21 +50,33 @@ struct Link {
     length: f32,
     edge_sum: f32,
     edge_squares: f32,
+    /// The sum of the edges' logarithms, which gaps in a contour pull down.
+    edge_logs: f32,
 }
 
 impl Link {
-    const EMPTY: Self = Self { geodesic: u32::MAX, length: 0.0, edge_sum: 0.0, edge_squares: 0.0 };
+    const EMPTY: Self =
+        Self { geodesic: u32::MAX, length: 0.0, edge_sum: 0.0, edge_squares: 0.0, edge_logs: 0.0 };
 
-    fn absorb(&mut self, other: &Self) {
-        self.geodesic = self.geodesic.min(other.geodesic);
-        self.length += other.length;
-        self.edge_sum += other.edge_sum;
-        self.edge_squares += other.edge_squares;
+    /// This border with `times` the `other`, which takes it away if negative.
+    fn plus(&self, times: f32, other: &Self) -> Self {
+        Self {
+            geodesic: self.geodesic.min(other.geodesic),
+            length: self.length + times * other.length,
+            edge_sum: self.edge_sum + times * other.edge_sum,
+            edge_squares: self.edge_squares + times * other.edge_squares,
+            edge_logs: self.edge_logs + times * other.edge_logs,
+        }
     }
 
-    /// The mean edge strength on this border without its `part`; 0 if that is all of it.
-    fn mean_edge_without(&self, part: &Self) -> f32 {
-        ((self.edge_sum - part.edge_sum) / (self.length - part.length + 1.0)).clamp(0.0, 1.0)
+    fn absorb(&mut self, other: &Self) {
+        *self = self.plus(1.0, other);
+    }
+
+    /// The mean edge strength and mean logarithm. One step of full strength is added, so that a zone with no other
+    /// border counts as closed.
+    fn closure(&self) -> [f32; 2] {
+        [self.edge_sum + 1.0, self.edge_logs].map(|sum| sum / (self.length.max(0.0) + 1.0))
     }
 }
 
@@ -76,20 +97,42 @@ impl SeedGraph {
     ) -> Self {
         let node = |moments: &Moments| {
             let (moments, links) = (moments.clone(), BTreeMap::new());
-            let mut node =
-                Node { moments, mean: Vec::new(), spread: 0.0, area: 0.0, rim: Link::EMPTY, links };
+            let mut node = Node {
+                moments,
+                mean: Vec::new(),
+                spread: 0.0,
+                area: 0.0,
+                rows: 0.0,
+                frame: 0.0,
+                rim: Link::EMPTY,
+                links,
+            };
             node.summarise();
             node
         };
         let mut nodes: Vec<Node> = moments.iter().map(node).collect();
-        for (zone, len) in runs(geodesics.zones().as_slice().expect("zones are row-major")) {
-            if let Some(node) = nodes.get_mut(zone as usize) {
-                node.area += len as f32;
+        let Size { width, height } = geodesics.size();
+        for (y, row) in geodesics.zones().rows().into_iter().enumerate() {
+            let mut x = 0;
+            for (zone, len) in runs(row.to_slice().expect("zones are row-major")) {
+                if let Some(node) = nodes.get_mut(zone as usize) {
+                    let ends = usize::from(x == 0) + usize::from(x + len == width);
+                    node.frame += (ends + len * (usize::from(y == 0) + usize::from(y + 1 == height))) as f32;
+                    node.area += len as f32;
+                    node.rows += (len * y) as f32 / height as f32;
+                }
+                x += len;
             }
         }
         geodesics.for_each_crossing(|[a, b], geodesic, corners| {
             let edge = 0.5 * (edges[corners[0]] + edges[corners[1]]);
-            let crossing = Link { geodesic, length: 1.0, edge_sum: edge, edge_squares: edge * edge };
+            let crossing = Link {
+                geodesic,
+                length: 1.0,
+                edge_sum: edge,
+                edge_squares: edge * edge,
+                edge_logs: (edge + 0.01).ln(),
+            };
             nodes[a.min(b) as usize].links.entry(a.max(b)).or_insert(Link::EMPTY).absorb(&crossing);
         });
 
@@ -130,29 +173,50 @@ impl SeedGraph {
         self.nodes[a as usize].area.min(self.nodes[b as usize].area) / self.image_area
     }
 
+    /// The link with its smaller zone first.
+    pub(crate) fn by_size(&self, [a, b]: [u32; 2]) -> [u32; 2] {
+        let key = |node: u32| (self.nodes[node as usize].area, node);
+        if key(a) < key(b) { [a, b] } else { [b, a] }
+    }
+
     /// The features of a link; they do not depend on its direction.
     pub(crate) fn features(&self, [a, b]: [u32; 2]) -> Features {
         let link = &self.nodes[a as usize].links[&b];
-        let (a, b) = (&self.nodes[a.min(b) as usize], &self.nodes[a.max(b) as usize]);
-        let (small, large) = if a.area <= b.area { (a, b) } else { (b, a) };
-        let distance = a.mean.iter().zip(&b.mean).map(|(a, b)| (a - b).powi(2)).sum::<f32>().sqrt();
+        let [small, large] = self.by_size([a, b]).map(|node| &self.nodes[node as usize]);
+        let distance = small.mean.iter().zip(&large.mean).map(|(a, b)| (a - b).powi(2)).sum::<f32>().sqrt();
         let edge = link.edge_sum / link.length;
+        let rests = [small, large].map(|node| node.rim.plus(-1.0, link));
+        let closures = [rests[0], rests[1], rests[0].plus(1.0, &rests[1])].map(|rest| rest.closure());
+        let [small_area, large_area] = [small, large].map(|node| node.area.max(1.0));
+        let joint_perimeter = (small.perimeter() + large.perimeter() - 2.0 * link.length).max(1.0);
+        let raggedness = |perimeter: f32, area: f32| (perimeter / area.sqrt()).ln();
         [
             distance.ln_1p(),
             in_edges(link.geodesic).ln_1p(),
             edge,
             (link.edge_squares / link.length - edge * edge).max(0.0).sqrt(),
+            link.edge_logs / link.length,
             (link.length / self.image_area.sqrt()).ln(),
-            (small.area.max(1.0) / self.image_area).ln(),
-            (large.area.max(1.0) / self.image_area).ln(),
-            link.length / small.rim.length.max(link.length),
-            link.length / large.rim.length.max(link.length),
-            small.rim.mean_edge_without(link),
-            large.rim.mean_edge_without(link),
+            (small_area / self.image_area).ln(),
+            (large_area / self.image_area).ln(),
+            link.length / small.perimeter(),
+            link.length / large.perimeter(),
+            small.frame / small.perimeter(),
+            large.frame / large.perimeter(),
+            closures[0][0],
+            closures[0][1],
+            closures[1][0],
+            closures[1][1],
+            closures[2][0],
+            closures[2][1],
             small.spread.ln_1p(),
             large.spread.ln_1p(),
-            small.rim.length.max(1.0).ln() - 0.5 * small.area.max(1.0).ln(),
-            (small.moments.pixels() / small.area.max(1.0)).min(1.0),
+            raggedness(small.perimeter(), small_area),
+            raggedness(large.perimeter(), large_area),
+            raggedness(joint_perimeter, small_area + large_area),
+            small.rows / small_area,
+            large.rows / large_area,
+            (small.moments.pixels() / small_area).min(1.0),
         ]
     }
 
@@ -170,8 +234,9 @@ impl SeedGraph {
         let [kept, gone] = self.nodes.get_disjoint_mut([kept as usize, gone as usize]).expect("two nodes");
         kept.moments.absorb(&gone.moments);
         kept.area += gone.area;
-        kept.rim.length += gone.rim.length - 2.0 * shared.length;
-        kept.rim.edge_sum += gone.rim.edge_sum - 2.0 * shared.edge_sum;
+        kept.rows += gone.rows;
+        kept.frame += gone.frame;
+        kept.rim = kept.rim.plus(1.0, &gone.rim).plus(-2.0, &shared);
         kept.summarise();
     }
 }

@@ -37,7 +37,7 @@ pub struct LikelihoodParams {
 
 impl Default for LikelihoodParams {
     fn default() -> Self {
-        Self { representation_weight: 0.25, geodesic_weight: 2.0, variance_floor: 0.25, reach: 3.0 }
+        Self { representation_weight: 0.05, geodesic_weight: 8.0, variance_floor: 0.25, reach: 0.3 }
     }
 }
 

@@ -16,6 +16,11 @@ use crate::{Embedding, Error, LabelMap, Result, Run, Weights};
 /// The name of the classifier in a model file.
 pub(crate) const CLASSIFIER: &str = "dgs.classifier";
 
+/// What the classifier predicts of a link: the share of annotators who part its seeds, and the shares who drew
+/// the smaller zone, the larger one, and their union.
+pub(crate) type Verdict = [f32; OUTPUTS];
+const OUTPUTS: usize = 4;
+
 /// The settings of a [`SeedMerger`]. The paper gives no values; the defaults are ours.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,7 +38,7 @@ pub struct MergerParams {
 
 impl Default for MergerParams {
     fn default() -> Self {
-        Self { neighbours: 12, reweigh: true, small_share: 0.005 }
+        Self { neighbours: 12, reweigh: true, small_share: 0.001 }
     }
 }
 
@@ -66,7 +71,7 @@ impl SeedMerger {
     /// # Errors
     /// [`Error::BadWeights`] if the classifier is incomplete or was fitted to other features.
     pub fn with_classifier(self, weights: &Weights) -> Result<Self> {
-        Ok(Self { classifier: Mlp::load(weights, CLASSIFIER, FEATURES, 1)?, ..self })
+        Ok(Self { classifier: Mlp::load(weights, CLASSIFIER, FEATURES, OUTPUTS)?, ..self })
     }
 
     /// Weighs the links between `seeds`, which hold [`LabelMap::NONE`] where there is no seed.
@@ -140,7 +145,9 @@ impl SeedMerger {
     pub(super) fn weigh(&self, graph: &SeedGraph, links: &[[u32; 2]]) -> Vec<f32> {
         let features: Vec<Features> = links.iter().map(|&link| graph.features(link)).collect();
         let mut weights: Vec<f32> = match &self.classifier {
-            Some(classifier) => classifier.logits(features.as_flattened()).into_iter().map(sigmoid).collect(),
+            Some(classifier) => {
+                classifier.logits(features.as_flattened()).as_chunks().0.iter().map(weight).collect()
+            }
             None => features
                 .iter()
                 .map(|&[distance, _, edge, ..]| 0.6 * edge + 0.4 * (0.5 * distance).tanh())
@@ -153,6 +160,14 @@ impl SeedMerger {
         }
         weights
     }
+}
+
+/// A link weighs more if joining it would spoil a whole segment, and less if it would complete one or remove a zone
+/// that nobody would draw. The factors were chosen by F_op on BSDS500 val.
+fn weight(&[parted, small, large, union]: &Verdict) -> f32 {
+    let logit = parted + 5.0 * (sigmoid(small) + sigmoid(large) - sigmoid(union)) + 0.3 * (small + 2.0);
+    // Flattened, so that evenly spaced thresholds reach the fine regions too.
+    sigmoid(0.7 * logit)
 }
 
 /// Seeds with their weighed links, ready to be merged at any threshold.

@@ -13,7 +13,7 @@ use crate::{Embedding, ImageView, Result, Run};
 
 /// The settings of the CRF in [`Dgs`](super::Dgs). A kernel of weight 0 is left out.
 ///
-/// The defaults are ours. The paper's bilateral kernel compares colours alone, which frays borders in texture.
+/// The defaults are ours.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -40,10 +40,10 @@ impl Default for SmoothingParams {
     fn default() -> Self {
         Self {
             iterations: 3,
-            bilateral_weight: 2.0,
+            bilateral_weight: 3.0,
             bilateral_sigma: 20.0,
-            colour_sigma: None,
-            embedding_components: 3,
+            colour_sigma: Some(15.0),
+            embedding_components: 0,
             embedding_sigma: 0.7,
             spatial_weight: 1.0,
             spatial_sigma: 3.0,

@@ -46,13 +46,14 @@ pub fn accuracy(
         return Err(Error::invalid("held-out samples", "hold no two seeds to tell apart"));
     }
     let agreement = |says_parted: &dyn Fn(&Link) -> bool| {
-        let agreeing =
-            held_out.iter().map(|link| if says_parted(link) { link.parted } else { 1.0 - link.parted });
+        let agreeing = held_out
+            .iter()
+            .map(|link| if says_parted(link) { link.verdict[0] } else { 1.0 - link.verdict[0] });
         agreeing.sum::<f32>() / held_out.len() as f32
     };
     let with = |used: std::ops::Range<usize>| -> Result<f32> {
         let mut examples = Examples::default();
-        training.iter().for_each(|link| examples.push(&link.features[used.clone()], &[link.parted], 1.0));
+        training.iter().for_each(|link| examples.push(&link.features[used.clone()], &link.verdict[..1], 1.0));
         let classifier = Fitting { steps: 1000, ..Fitting::default() }.fit(&examples)?;
         Ok(agreement(&|link| classifier.logits(&link.features[used.clone()])[0] > 0.0))
     };

@@ -101,8 +101,8 @@ fn fit_classifier(
         let run = run.part(round as f32 / rounds as f32, (round + 1) as f32 / rounds as f32);
         links.extend(links_of(training, &dgs, params.merger.reweigh, &run)?);
         let mut examples = Examples::default();
-        links.iter().for_each(|link| examples.push(&link.features, &[link.parted], link.weight));
-        let fitting = Fitting { steps: 4000, batch: 512, noise: 0.1, ..Fitting::default() };
+        links.iter().for_each(|link| examples.push(&link.features, &link.verdict, link.weight));
+        let fitting = Fitting { steps: 2000, batch: 512, noise: 0.1, ..Fitting::default() };
         fitting.fit(&examples)?.store(model, CLASSIFIER);
         dgs = dgs.with_classifier(model)?;
     }

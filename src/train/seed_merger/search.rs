@@ -59,7 +59,7 @@ const GRIDS: [Grid; 3] = [
 /// What each setting is multiplied by. The present value comes first.
 const FACTORS: [f32; 3] = [1.0, 0.5, 2.0];
 /// The level that suits F_b, and the one that suits F_op.
-const LEVELS: [f32; 2] = [0.35, 0.5];
+const LEVELS: [f32; 2] = [0.15, 0.5];
 /// A smaller gain in F_b + F_op is noise, and changes no setting.
 const MIN_GAIN: f64 = 0.002;
 
