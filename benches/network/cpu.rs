@@ -72,7 +72,7 @@ pub fn measure(bench: &Bench, threads: usize) -> Result<()> {
         let values = bytemuck::pod_collect_to_vec(&read(&format!("output{index}")));
         ArrayD::from_shape_vec(outputs(&found)[index].shape(), values).expect("the peer's shapes are ours")
     });
-    let error = relative_error(&found, expected.each_ref().map(ArrayD::view));
+    let error = relative_error(&found, expected.each_ref().map(|values| values.view()));
     println!("{}", serde_json::json!(Figures { loading, first, warm, error }));
     Ok(())
 }

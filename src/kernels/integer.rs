@@ -1,20 +1,21 @@
 //! Matrix products in 16-bit integers, of which x86 multiplies twice as many at a time as floats.
 //!
-//! Each row of the left factor and each column of the right is scaled to a fixed Euclidean length and rounded. By
+//! Each row of the left factor and each column of the right is scaled to a bounded Euclidean length and rounded. By
 //! the Cauchy-Schwarz inequality no sum can then overflow 32 bits, whatever the values, and there is nothing to
 //! calibrate. A sum's typical error is 1e-5 of the product of the two lengths.
 
 use pulp::Simd;
 
-use super::buffer::{LINE, Scratch, pieces};
-use super::channels::{Strided, add_column_sums};
+use super::buffer::{LINE, Scratch};
 use super::lanes::for_lanes;
 use super::matmul::{Output, multiply};
 use super::packed::{Gathered, Packed, transpose};
 use super::simd::{self, dispatch};
 
-/// The length that rows and columns are scaled to. It leaves room for rounding below `i16::MAX`.
+/// The length that rows are scaled to, and the most that any entry is. It leaves room for rounding below `i16::MAX`.
 const LENGTH: f32 = 32_000.0;
+/// Columns are worth the search for their largest entry, which lets most of them be this many times as long.
+const STRETCH: f32 = 2.05;
 
 /// A right factor, in floats or in integers.
 pub(super) struct Factor {
@@ -38,15 +39,21 @@ impl Factor {
             return Self::exact(matrix, depth, columns, stride);
         }
         let half = depth.div_ceil(2);
-        let (mut units, mut scales) = (vec![0.0; columns], vec![0.0; columns]);
+        let [mut sums, mut peaks, mut units, mut scales] = std::array::from_fn(|_| vec![0.0; columns]);
         let mut pairs = Scratch::new(half * columns);
         dispatch!(|simd| {
-            for rows in pieces(0..depth, 16) {
-                let block = Strided(&matrix[rows.start * stride..], stride);
-                add_column_sums(simd, block, Some(block), rows.len(), &mut units);
+            for row in (0..depth).map(|k| &matrix[k * stride..][..columns]) {
+                for_lanes!(lanes in simd, columns => {
+                    let squares = simd.mul_f32s(lanes.load(row), lanes.load(row));
+                    lanes.add(&mut sums, squares);
+                    let peak = simd.max_f32s(lanes.load(&peaks), squares);
+                    lanes.store(&mut peaks, peak);
+                });
             }
-            for (unit, scale) in units.iter_mut().zip(&mut scales) {
-                (*unit, *scale) = unit_and_scale(*unit);
+            for (((unit, scale), sum), &peak) in units.iter_mut().zip(&mut scales).zip(&sums).zip(&peaks) {
+                // Unlike `max`, this keeps a NaN.
+                let squares = sum / (STRETCH * STRETCH);
+                (*unit, *scale) = unit_and_scale(if peak > squares { peak } else { squares });
             }
             for (k, pairs) in pairs.chunks_exact_mut(columns).enumerate() {
                 // The halves of an odd depth share the middle row, which must count once.
