@@ -1,10 +1,12 @@
 //! The model file: safetensors, with a versioned description in its metadata.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use half::f16;
-use ndarray::{ArrayD, Axis, IxDyn};
+use ndarray::{ArrayViewD, Axis};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
@@ -32,7 +34,40 @@ pub enum Precision {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Weights {
     settings: BTreeMap<String, serde_json::Value>,
-    tensors: BTreeMap<String, (ArrayD<f32>, Precision)>,
+    tensors: BTreeMap<String, Stored>,
+}
+
+#[derive(Clone, Debug)]
+struct Stored {
+    shape: Vec<usize>,
+    precision: Precision,
+    /// The steps and scales of a tensor that was read in 8 bits. Floats would take four times the memory, and mapping
+    /// that would be half the time of loading a network.
+    levels: Option<(Vec<u8>, Vec<f32>)>,
+    values: OnceLock<Vec<f32>>,
+}
+
+impl Stored {
+    fn new(shape: &[usize], precision: Precision, values: Vec<f32>) -> Self {
+        Self { shape: shape.to_vec(), precision, levels: None, values: values.into() }
+    }
+
+    fn values(&self) -> Cow<'_, [f32]> {
+        let Some((levels, scales)) = &self.levels else {
+            return self.values.get().expect("set by `new`").into();
+        };
+        let mut values = Vec::with_capacity(levels.len());
+        for row in levels.chunks(scales.len().max(1)) {
+            values.extend(row.iter().zip(scales).map(|(&level, scale)| f32::from(level as i8) * scale));
+        }
+        values.into()
+    }
+}
+
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.shape, self.precision, self.values()) == (&other.shape, other.precision, other.values())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,7 +126,8 @@ impl Weights {
     /// The bytes of the model file.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut encoded = BTreeMap::new();
-        for (name, (values, precision)) in &self.tensors {
+        for (name, stored @ Stored { shape, precision, .. }) in &self.tensors {
+            let values = stored.values();
             let (dtype, bytes) = match precision {
                 Precision::F32 => (Dtype::F32, values.iter().flat_map(|value| value.to_le_bytes()).collect()),
                 Precision::F16 => (
@@ -99,7 +135,8 @@ impl Weights {
                     values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect(),
                 ),
                 Precision::I8 => {
-                    let (levels, scales) = quantise(values);
+                    let (levels, scales) =
+                        quantise(ArrayViewD::from_shape(&shape[..], &values).expect("values fill the shape"));
                     let scale_bytes = scales.iter().flat_map(|scale| scale.to_le_bytes()).collect();
                     encoded.insert(
                         format!("{name}{SCALE_SUFFIX}"),
@@ -108,7 +145,7 @@ impl Weights {
                     (Dtype::I8, levels)
                 }
             };
-            encoded.insert(name.clone(), (dtype, values.shape().to_vec(), bytes));
+            encoded.insert(name.clone(), (dtype, shape.clone(), bytes));
         }
         let checksum = checksum(encoded.values().map(|(_, _, bytes)| bytes.as_slice()));
         let description = Description { version: FORMAT_VERSION, checksum, settings: self.settings.clone() };
@@ -125,15 +162,26 @@ impl Weights {
     /// # Errors
     /// [`Error::BadWeights`] if it is missing or has another shape.
     pub fn tensor(&self, name: &str, shape: &[usize]) -> Result<&[f32]> {
-        let (values, _) =
+        let stored = self.find(name, shape)?;
+        Ok(stored.values.get_or_init(|| stored.values().into_owned()))
+    }
+
+    /// As [`Self::tensor`], for values that are read once: no decoded copy of them is kept.
+    #[cfg(feature = "nn")]
+    pub(crate) fn tensor_once(&self, name: &str, shape: &[usize]) -> Result<Cow<'_, [f32]>> {
+        Ok(self.find(name, shape)?.values())
+    }
+
+    fn find(&self, name: &str, shape: &[usize]) -> Result<&Stored> {
+        let stored =
             self.tensors.get(name).ok_or_else(|| Error::BadWeights(format!("tensor `{name}` is missing")))?;
-        if values.shape() != shape {
+        if stored.shape != shape {
             return Err(Error::BadWeights(format!(
                 "tensor `{name}` has shape {:?}, but must have {shape:?}",
-                values.shape()
+                stored.shape
             )));
         }
-        Ok(values.as_slice().expect("tensors are row-major"))
+        Ok(stored)
     }
 
     /// Adds or replaces a tensor. `precision` takes effect when the file is written.
@@ -141,8 +189,8 @@ impl Weights {
     /// # Panics
     /// If `values` does not fill `shape`.
     pub fn set_tensor(&mut self, name: &str, shape: &[usize], values: Vec<f32>, precision: Precision) {
-        let values = ArrayD::from_shape_vec(IxDyn(shape), values).expect("values fill the shape");
-        self.tensors.insert(name.to_owned(), (values, precision));
+        assert_eq!(values.len(), shape.iter().product::<usize>(), "values fill the shape");
+        self.tensors.insert(name.to_owned(), Stored::new(shape, precision, values));
     }
 
     /// The setting `name`, if the file has it.
@@ -173,7 +221,7 @@ fn checksum<'a>(tensors: impl Iterator<Item = &'a [u8]>) -> u64 {
     })
 }
 
-fn quantise(values: &ArrayD<f32>) -> (Vec<u8>, Vec<f32>) {
+fn quantise(values: ArrayViewD<'_, f32>) -> (Vec<u8>, Vec<f32>) {
     let columns = values.axis_iter(Axis(values.ndim() - 1));
     let scales: Vec<f32> =
         columns.map(|column| column.fold(0f32, |max, value| max.max(value.abs())) / 127.0).collect();
@@ -183,29 +231,25 @@ fn quantise(values: &ArrayD<f32>) -> (Vec<u8>, Vec<f32>) {
     (levels.collect(), scales)
 }
 
-fn decode(
-    view: &TensorView<'_>,
-    scales: Option<&TensorView<'_>>,
-) -> Result<(ArrayD<f32>, Precision), String> {
-    let (values, precision) = match (view.dtype(), scales) {
-        (Dtype::I8, Some(scales))
-            if Some(scales.shape()) == view.shape().last().map(std::slice::from_ref) =>
-        {
-            let scales = floats(scales)?;
-            let mut values = Vec::with_capacity(view.data().len());
-            for row in view.data().chunks(scales.len().max(1)) {
-                values.extend(row.iter().zip(&scales).map(|(&level, scale)| f32::from(level as i8) * scale));
-            }
-            (values, Precision::I8)
-        }
-        (Dtype::F16, _) => (floats(view)?, Precision::F16),
-        _ => (floats(view)?, Precision::F32),
+fn decode(view: &TensorView<'_>, scales: Option<&TensorView<'_>>) -> Result<Stored, String> {
+    let finite = |values: Vec<f32>, factor: f32| match values
+        .iter()
+        .fold(true, |all, value| all & (value * factor).is_finite())
+    {
+        true => Ok(values),
+        false => Err("holds a value that is not finite".to_owned()),
     };
-    if !values.iter().fold(true, |all, value| all & value.is_finite()) {
-        return Err("holds a value that is not finite".to_owned());
+    let shape = view.shape();
+    // A shape of no values can still have an axis too long for an array.
+    ArrayViewD::from_shape(shape, view.data()).map_err(|cause| cause.to_string())?;
+    match (view.dtype(), scales) {
+        (Dtype::I8, Some(scales)) if Some(scales.shape()) == shape.last().map(std::slice::from_ref) => {
+            let levels = Some((view.data().to_vec(), finite(floats(scales)?, i8::MIN.into())?));
+            Ok(Stored { shape: shape.to_vec(), precision: Precision::I8, levels, values: OnceLock::new() })
+        }
+        (Dtype::F16, _) => Ok(Stored::new(shape, Precision::F16, finite(floats(view)?, 1.0)?)),
+        _ => Ok(Stored::new(shape, Precision::F32, finite(floats(view)?, 1.0)?)),
     }
-    let values = ArrayD::from_shape_vec(IxDyn(view.shape()), values).map_err(|cause| cause.to_string())?;
-    Ok((values, precision))
 }
 
 /// The values of a floating-point tensor.

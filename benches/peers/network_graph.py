@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 STRIDED_BLOCKS = ("1.0", "2.0", "3.0", "5.0")
+WIDENING_BLOCK = "4.0"
 LAST_BLOCKS = ("0.0", "1.1", "2.2", "4.1", "5.2")
 
 
@@ -49,7 +50,7 @@ class Network(nn.Module):
                 squeezed = F.relu(self.layer(f"{name}.squeeze", y.mean((2, 3), keepdim=True)))
                 y = y * F.hardsigmoid(self.layer(f"{name}.excite", squeezed))
             y = self.layer(f"{name}.project", y)
-            x = x + y if block not in STRIDED_BLOCKS and x.shape[1] == y.shape[1] else y
+            x = y if block in (*STRIDED_BLOCKS, WIDENING_BLOCK) else x + y
             if block in LAST_BLOCKS:
                 maps.append([x])
         return maps

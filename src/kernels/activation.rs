@@ -123,29 +123,27 @@ pub(crate) fn activation_gradient(
     map!(threads, |simd, x, dy| simd.mul_f32s(dy, activation.slope(simd, x)))
 }
 
-/// `1 / (1 + e^-x)`.
-pub(crate) fn sigmoid(x: &[f32], threads: &Threads) -> Vec<f32> {
-    map!(threads, |simd, x| {
+/// Replaces each value by `1 / (1 + e^-x)`.
+pub(crate) fn sigmoid(values: &mut [f32]) {
+    dispatch!(|simd| for_lanes!(lanes in simd, values.len() => {
         let one = simd.splat_f32s(1.0);
         // The cap keeps the result from becoming subnormal.
-        let odds = exp(simd, simd.min_f32s(simd.splat_f32s(69.0), simd.neg_f32s(x)));
-        simd.div_f32s(one, simd.add_f32s(one, odds))
-    })
+        let odds = exp(simd, simd.min_f32s(simd.splat_f32s(69.0), simd.neg_f32s(lanes.load(values))));
+        lanes.store(values, simd.div_f32s(one, simd.add_f32s(one, odds)));
+    }));
 }
 
-/// `ln(1 + e^x)`.
-pub(crate) fn softplus(x: &[f32], threads: &Threads) -> Vec<f32> {
-    map!(threads, |simd, x| {
+/// Replaces each value by `scale × ln(1 + e^x)`.
+pub(crate) fn softplus(values: &mut [f32], scale: f32) {
+    const SERIES: [f32; 6] = [2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0];
+    dispatch!(|simd| for_lanes!(lanes in simd, values.len() => {
         // ln(1 + e) = 2 atanh(e / (2 + e)), whose series is short for e up to 1.
+        let x = lanes.load(values);
         let e = exp(simd, simd.neg_f32s(simd.abs_f32s(x)));
         let z = simd.div_f32s(e, simd.add_f32s(e, simd.splat_f32s(2.0)));
-        let series = polynomial(
-            simd,
-            simd.mul_f32s(z, z),
-            &[2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0],
-        );
-        simd.mul_add_e_f32s(z, series, relu(simd, x))
-    })
+        let result = simd.mul_add_e_f32s(z, polynomial(simd, simd.mul_f32s(z, z), &SERIES), relu(simd, x));
+        lanes.store(values, simd.mul_f32s(result, simd.splat_f32s(scale)));
+    }));
 }
 
 #[cfg(test)]
@@ -176,8 +174,16 @@ mod tests {
                 |x, threads| activate(x, activation, threads),
             );
         }
-        check_function(|x| 1.0 / (1.0 + (-x).exp()), sigmoid);
-        check_function(|x| x.max(0.0) + (-x.abs()).exp().ln_1p(), softplus);
+        let copied = |x: &[f32], change: fn(&mut [f32])| {
+            let mut values = x.to_vec();
+            change(&mut values);
+            values
+        };
+        check_function(|x| 1.0 / (1.0 + (-x).exp()), |x, _| copied(x, sigmoid));
+        check_function(
+            |x| 0.5 * (x.max(0.0) + (-x.abs()).exp().ln_1p()),
+            |x, _| copied(x, |values| softplus(values, 0.5)),
+        );
     }
 
     #[test]

@@ -129,7 +129,7 @@ mod tests {
             let (x, activation) = (noise(shape.len(), 1), Activation::HardSwish);
             let (channels, adds_input) = (shape.channels + if expands { 37 } else { 0 }, window.stride == 1);
             let (inner, taps) = (window.output(shape, channels), noise((window.taps() + 1) * channels, 4));
-            let both = |threads: &Threads| {
+            check_equal((shape, window), |threads| {
                 let [expand, squeeze, excite, project] =
                     [(shape.channels, channels), (channels, 5), (5, channels), (channels, shape.channels)]
                         .map(|(from, to)| reduced(&dense_weights(POINT, from, to), POINT, from, to));
@@ -149,11 +149,7 @@ mod tests {
                     conv(&y, inner, &project, adds_input.then_some(&x), Activation::Identity, threads);
                 let (expand, excite) = (expands.then_some(&expand), gated.then_some([&squeeze, &excite]));
                 let block = Bottleneck { expand, window, activation, excite, project: &project, adds_input };
-                [layered, block.forward(&x, shape, &taps, threads)].concat()
-            };
-            check_each(both, |level, found| {
-                let (layered, whole) = found.split_at(found.len() / 2);
-                assert!(layered == whole, "{level}, {shape:?}, {window:?}");
+                [layered, block.forward(&x, shape, &taps, threads)]
             });
         }
     }

@@ -138,13 +138,33 @@ struct Panel<'a, S, L> {
 }
 
 impl<S: Simd, L: Left<S>> Panel<'_, S, L> {
-    /// Works in tiles of `ROWS × VECTORS` sums, which stay in registers.
-    ///
     /// # Safety
     /// The left factor must have the panel's depth, the output and its addend lie within their slices, and the
     /// panel be `VECTORS` wide.
     #[inline(always)]
     unsafe fn multiply<const ROWS: usize, const VECTORS: usize>(&self, out: &mut Output<'_>) {
+        // One row that is left over is quicker alone than in a tile.
+        let rows = self.left.rows();
+        let tiled = rows - usize::from(rows % ROWS == 1);
+        // SAFETY: the caller vouches for both.
+        unsafe {
+            self.tiles::<ROWS, VECTORS>(0..tiled, out);
+            if tiled < rows {
+                self.tiles::<1, VECTORS>(tiled..rows, out);
+            }
+        }
+    }
+
+    /// Computes some of the rows in tiles of `ROWS × VECTORS` sums, which stay in registers.
+    ///
+    /// # Safety
+    /// As [`Self::multiply`].
+    #[inline(always)]
+    unsafe fn tiles<const ROWS: usize, const VECTORS: usize>(
+        &self,
+        part: Range<usize>,
+        out: &mut Output<'_>,
+    ) {
         let (simd, left, zero) = (self.simd, self.left, self.simd.splat_f32s(0.0));
         let panel = S::as_simd_f32s(self.values).0.as_chunks::<VECTORS>().0;
         let mut lanes = [Lanes::new(simd, 0, 0); VECTORS];
@@ -164,11 +184,11 @@ impl<S: Simd, L: Left<S>> Panel<'_, S, L> {
             Addend::Other(other) => Some(other.as_ptr()),
             Addend::Previous => Some(target.cast_const()),
         };
-        // These two activations are a maximum, which lets a whole tile go straight from the registers.
+        // The identity and ReLU share their code, as a maximum.
         let floor = simd.splat_f32s(if activation == Activation::Relu { 0.0 } else { f32::NEG_INFINITY });
-        for first in (0..left.rows()).step_by(ROWS) {
+        for first in part.clone().step_by(ROWS) {
             // A short tile repeats its last row, and drops the repeats' sums.
-            let count = (left.rows() - first).min(ROWS);
+            let count = (part.end - first).min(ROWS);
             let mut rows = [std::ptr::null(); ROWS];
             for (r, row) in rows.iter_mut().enumerate() {
                 *row = left.row(first + r.min(count - 1));
@@ -203,13 +223,20 @@ impl<S: Simd, L: Left<S>> Panel<'_, S, L> {
                     }
                 }};
             }
-            if count == ROWS && matches!(activation, Activation::Identity | Activation::Relu) {
-                unrolled!(r in ROWS => store_row!(r, sums[r], |row| for value in &mut row {
-                    *value = simd.max_f32s(floor, *value);
-                }));
-            } else {
-                for (r, sums) in (0..count).zip(sums) {
-                    store_row!(r, sums, |row| activation.apply(simd, &mut row));
+            // With a short activation, a whole tile goes straight from the registers.
+            match activation {
+                Activation::Identity | Activation::Relu if count == ROWS => {
+                    unrolled!(r in ROWS => store_row!(r, sums[r], |row| for value in &mut row {
+                        *value = simd.max_f32s(floor, *value);
+                    }));
+                }
+                Activation::HardSwish if count == ROWS => {
+                    unrolled!(r in ROWS => store_row!(r, sums[r], |row| Activation::HardSwish.apply(simd, &mut row)));
+                }
+                _ => {
+                    for (r, sums) in (0..count).zip(sums) {
+                        store_row!(r, sums, |row| activation.apply(simd, &mut row));
+                    }
                 }
             }
         }

@@ -29,5 +29,6 @@ pub(crate) use buffer::{fill_light, recycle};
 pub(crate) use channels::{channel_sums, layer_norm, scale_channels};
 pub(crate) use conv::{PackedConv, conv, conv_input_gradient, conv_weight_gradient};
 pub(crate) use depthwise::{depthwise, depthwise_input_gradient, depthwise_weight_gradient};
-pub(crate) use resample::{Resampling, resample, resample_gradient};
+pub(crate) use packed::transpose;
+pub(crate) use resample::{Resampling, conv_adding_resampled, resample, resample_gradient};
 pub(crate) use shape::{Shape, Window};

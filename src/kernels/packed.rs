@@ -45,7 +45,7 @@ pub(super) struct Gathered<'a> {
 }
 
 impl Gathered<'_> {
-    pub(super) fn transposed(self) -> Self {
+    pub(crate) fn transposed(self) -> Self {
         Self { values: self.values, rows: self.columns, columns: self.rows }
     }
 
@@ -106,7 +106,7 @@ fn panels<S: Simd>(_: S, columns: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Fills `out` with the transpose of `rows` rows, which start `stride` apart in `matrix`.
-pub(super) fn transpose(matrix: &[f32], rows: usize, stride: usize, out: &mut [f32]) {
+pub(crate) fn transpose(matrix: &[f32], rows: usize, stride: usize, out: &mut [f32]) {
     const BLOCK: usize = 8;
     let columns = out.len() / rows;
     // Several rows at once, so that each column is written in runs; the last block may overlap the one before.

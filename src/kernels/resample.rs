@@ -1,9 +1,9 @@
 //! Bilinear resampling, with its gradient.
 
-use super::Shape;
 use super::buffer::{Scratch, fill_light};
 use super::lanes::for_lanes;
 use super::simd::dispatch;
+use super::{Activation, PackedConv, Shape};
 use crate::Threads;
 
 /// The size of a resampled map, and the input pixels that one of its pixels spans.
@@ -21,6 +21,29 @@ pub(crate) struct Resampling {
 pub(crate) fn resample(x: &[f32], shape: Shape, resampling: Resampling, threads: &Threads) -> Vec<f32> {
     let Resampling { height, width, step_y, step_x } = resampling;
     mix(x, shape, &sources(height, step_y, shape.height), &sources(width, step_x, shape.width), threads)
+}
+
+/// A 1×1 [`conv`](super::conv) of `x` whose residual is `other` resampled to its size, without a map in between.
+pub(crate) fn conv_adding_resampled(
+    x: &[f32],
+    packed: &PackedConv,
+    (other, shape): (&[f32], Shape),
+    resampling: Resampling,
+    activation: Activation,
+    threads: &Threads,
+) -> Vec<f32> {
+    let Resampling { height, width, step_y, step_x } = resampling;
+    let (input, output) =
+        (Shape { height, width, channels: packed.inputs(), ..shape }, Shape { height, width, ..shape });
+    assert_eq!((x.len(), shape.channels), (input.len(), packed.outputs()));
+    let (rows, columns) = (sources(height, step_y, shape.height), sources(width, step_x, shape.width));
+    fill_light(output.rows(), output.row_len(), threads, &|targets, out| {
+        let mut residual = Scratch::new(output.row_len());
+        for (target, out) in targets.zip(out.chunks_exact_mut(output.row_len())) {
+            mix_row(other, shape, &rows, &columns, target, &mut residual);
+            packed.of_pixels(input.row(x, target), Some(&residual), activation, out);
+        }
+    })
 }
 
 /// The gradient of [`resample`]'s input, given that of its result.
@@ -68,17 +91,29 @@ fn mix<T: AsRef<[Term]> + Sync>(
 ) -> Vec<f32> {
     let output = Shape { height: rows.len(), width: columns.len(), ..shape };
     fill_light(output.rows(), output.row_len(), threads, &|targets, out| {
-        let mixed = &mut Scratch::new(shape.row_len())[..];
         for (target, out) in targets.zip(out.chunks_exact_mut(output.row_len())) {
-            let image = &x[target / output.height * shape.height * shape.row_len()..];
-            dispatch!(|simd| {
-                weighted_sum(simd, image, rows[target % output.height].as_ref(), mixed);
-                for (terms, out) in columns.iter().zip(out.chunks_exact_mut(shape.channels)) {
-                    weighted_sum(simd, mixed, terms.as_ref(), out);
-                }
-            });
+            mix_row(x, shape, rows, columns, target, out);
         }
     })
+}
+
+/// One row of [`mix`], counted through the whole batch.
+fn mix_row<T: AsRef<[Term]>>(
+    x: &[f32],
+    shape: Shape,
+    rows: &[T],
+    columns: &[T],
+    target: usize,
+    out: &mut [f32],
+) {
+    let mixed = &mut Scratch::new(shape.row_len())[..];
+    let image = &x[target / rows.len() * shape.height * shape.row_len()..];
+    dispatch!(|simd| {
+        weighted_sum(simd, image, rows[target % rows.len()].as_ref(), mixed);
+        for (terms, out) in columns.iter().zip(out.chunks_exact_mut(shape.channels)) {
+            weighted_sum(simd, mixed, terms.as_ref(), out);
+        }
+    });
 }
 
 /// Stores a weighted sum of the rows of `x`, which are as long as `out`.
@@ -96,6 +131,7 @@ pub(super) fn weighted_sum<S: pulp::Simd>(simd: S, x: &[f32], rows: &[Term], out
 #[cfg(test)]
 mod tests {
     use super::super::testing::*;
+    use super::super::{Window, conv};
     use super::*;
 
     /// Each source's weight, as a tent around the position that the target reads.
@@ -104,6 +140,25 @@ mod tests {
         (0..len)
             .map(move |source| (source, 1.0 - (source as f64 - position).abs()))
             .filter(|(_, weight)| *weight > 0.0)
+    }
+
+    #[test]
+    fn a_layer_adds_a_resampled_map_as_it_adds_any_other() {
+        let (window, activation) = (Window { size: 1, stride: 1 }, Activation::Relu);
+        for shape in shapes() {
+            let to =
+                Resampling { height: 2 * shape.height, width: 2 * shape.width - 1, step_y: 0.5, step_x: 0.5 };
+            let input = Shape { height: to.height, width: to.width, channels: 40, ..shape };
+            let (x, other) = (noise(input.len(), 1), noise(shape.len(), 2));
+            check_equal(shape, |threads| {
+                let packed = reduced(&dense_weights(window, 40, shape.channels), window, 40, shape.channels);
+                let residual = resample(&other, shape, to, threads);
+                [
+                    conv(&x, input, &packed, Some(&residual), activation, threads),
+                    conv_adding_resampled(&x, &packed, (&other, shape), to, activation, threads),
+                ]
+            });
+        }
     }
 
     #[test]

@@ -71,6 +71,14 @@ pub(super) fn check_within(
     });
 }
 
+/// [`check_each`], for two results that must be the same.
+pub(super) fn check_equal(case: impl Debug, kernels: impl Fn(&Threads) -> [Vec<f32>; 2]) {
+    check_each(
+        |threads| kernels(threads).concat(),
+        |level, both| assert!(both[..both.len() / 2] == both[both.len() / 2..], "{level}, {case:?}"),
+    );
+}
+
 /// [`check_within`] the rounding of single precision.
 pub(super) fn check(expected: &[f64], case: impl Debug, kernel: impl Fn(&Threads) -> Vec<f32>) {
     check_within(2e-5, expected, case, kernel);

@@ -126,18 +126,20 @@ impl Level {
         features: &Features,
         coarser: Option<&(Tensor, [f32; 2])>,
     ) -> Result<Tensor> {
-        let mut sum = None;
-        if let Some((conv, (coarser, stride))) = self.from_coarser.as_ref().zip(coarser) {
-            let (_, height, width, _) = features.maps[0].dims4()?;
-            let [step_y, step_x] = [0, 1].map(|axis| features.stride[axis] / stride[axis]);
-            let narrowed = conv.forward(ops, coarser)?;
-            let enlarged = ops.resample(&narrowed, Resampling { height, width, step_y, step_x })?;
-            sum = Some(spending(enlarged, [narrowed])?);
-        }
-        for (conv, map) in self.from_trunk.iter().zip(&features.maps) {
-            sum = Some(spending(conv.forward_adding(ops, map, sum.as_ref())?, sum)?);
-        }
-        let x = sum.expect("a level has a map");
+        let mut terms = self.from_trunk.iter().zip(&features.maps);
+        let (first, map) = terms.next().expect("a level has a map");
+        let sum = match self.from_coarser.as_ref().zip(coarser) {
+            None => first.forward(ops, map)?,
+            Some((conv, (coarser, stride))) => {
+                let (_, height, width, _) = map.dims4()?;
+                let [step_y, step_x] = [0, 1].map(|axis| features.stride[axis] / stride[axis]);
+                let (narrowed, to) =
+                    (conv.forward(ops, coarser)?, Resampling { height, width, step_y, step_x });
+                spending(first.forward_adding_resampled(ops, map, &narrowed, to)?, [narrowed])?
+            }
+        };
+        let x = terms
+            .try_fold(sum, |sum, (conv, map)| spending(conv.forward_adding(ops, map, Some(&sum))?, [sum]))?;
         self.blocks.iter().try_fold(x, |x, [first, second]| {
             spending(second.consume(ops, first.forward(ops, &x)?, Some(&x))?, [x])
         })

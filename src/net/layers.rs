@@ -1,9 +1,11 @@
 //! Layers that hold weights, and where those come from.
 
+use std::borrow::Cow;
+
 use candle_core::{CpuStorage, InplaceOp1, Layout, Tensor};
 
 use super::ops::{Backend, Filter, Ops};
-use crate::kernels::{self, Activation, PackedConv, Window};
+use crate::kernels::{self, Activation, PackedConv, Resampling, Window};
 use crate::{Precision, Result, Weights};
 
 pub(crate) const POINT: Window = Window { size: 1, stride: 1 };
@@ -40,7 +42,7 @@ impl Source for Stored<'_> {
             return plan.plain_filter(self, name);
         }
         let (matrix, biases) = layer_parts(self.weights, name, plan.rows(), plan.outputs)?;
-        let packed = Some(PackedConv::reduced(matrix, biases, plan.window, plan.inputs));
+        let packed = Some(PackedConv::reduced(&matrix, biases, plan.window, plan.inputs));
         // Only the shape is needed beside the packed form, and a second copy would slow the loading.
         let weights =
             Tensor::new(f32::NAN, &self.backend.device)?.broadcast_as((plan.rows() + 1, plan.outputs))?;
@@ -51,7 +53,7 @@ impl Source for Stored<'_> {
 /// The values of a layer, as [`Source::layer`] lays them out.
 pub(crate) fn read_layer(weights: &Weights, name: &str, inputs: usize, outputs: usize) -> Result<Vec<f32>> {
     let (matrix, biases) = layer_parts(weights, name, inputs, outputs)?;
-    Ok([matrix, biases].concat())
+    Ok([&matrix, biases].concat())
 }
 
 fn layer_parts<'a>(
@@ -59,8 +61,8 @@ fn layer_parts<'a>(
     name: &str,
     inputs: usize,
     outputs: usize,
-) -> Result<(&'a [f32], &'a [f32])> {
-    let matrix = weights.tensor(&format!("{name}.weight"), &[inputs, outputs])?;
+) -> Result<(Cow<'a, [f32]>, &'a [f32])> {
+    let matrix = weights.tensor_once(&format!("{name}.weight"), &[inputs, outputs])?;
     Ok((matrix, weights.tensor(&format!("{name}.bias"), &[outputs])?))
 }
 
@@ -127,6 +129,20 @@ impl Conv {
         Ok(ops.conv(x, &self.filter, residual, self.activation)?)
     }
 
+    /// [`Self::forward_adding`] for a 1×1 layer, with a residual that is first resampled.
+    pub fn forward_adding_resampled(
+        &self,
+        ops: &Ops,
+        x: &Tensor,
+        other: &Tensor,
+        to: Resampling,
+    ) -> Result<Tensor> {
+        match self.packed() {
+            Some(packed) => Ok(ops.conv_adding_resampled(x, packed, other, to, self.activation)?),
+            None => self.forward_adding(ops, x, Some(&ops.resample(other, to)?)),
+        }
+    }
+
     /// [`Self::forward_adding`], as the last use of `x`: see [`spending`].
     pub fn consume(&self, ops: &Ops, x: Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
         spending(self.forward_adding(ops, &x, residual)?, [x])
@@ -155,4 +171,43 @@ pub(super) fn spending(result: Tensor, spent: impl IntoIterator<Item = Tensor>) 
         spent.into_iter().try_for_each(|tensor| tensor.inplace_op1(&Recycle))?;
     }
     Ok(result)
+}
+
+#[cfg(all(test, feature = "builtin-weights", feature = "io"))]
+mod tests {
+    use super::super::network::{Architecture, Network};
+    use super::super::tests::assert_close;
+    use super::*;
+    use crate::kernels::simd::at_every_level;
+    use crate::{Run, Threads};
+
+    /// Stored weights as training holds them: in single precision, and applied layer by layer.
+    struct Unpacked<'a>(Stored<'a>);
+
+    impl Source for Unpacked<'_> {
+        fn layer(&mut self, name: &str, inputs: usize, outputs: usize, gain: f32) -> Result<Tensor> {
+            self.0.layer(name, inputs, outputs, gain)
+        }
+    }
+
+    #[test]
+    fn packed_layers_keep_a_photographs_outputs_at_every_level() {
+        let (weights, backend) = (&crate::net::find_model("fast").unwrap(), &Backend::cpu());
+        let photograph = image::open(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/sample.jpg")).unwrap();
+        let rgb = photograph.thumbnail_exact(241, 161).into_rgb8().into_raw();
+        let (rgb, threads) =
+            (Tensor::from_vec(rgb, (1, 161, 241, 3), &backend.device).unwrap(), Threads::single());
+        let outputs = |source: &mut dyn Source| {
+            let network =
+                Network::load(&Architecture::of(weights).unwrap(), source, |_| unreachable!()).unwrap();
+            let outputs = network.forward(&backend.ops(&threads), &rgb, &Run::new(&threads)).unwrap();
+            [outputs.embedding, outputs.maps].map(|map| map.flatten_all().unwrap().to_vec1().unwrap())
+        };
+        let expected = outputs(&mut Unpacked(Stored { weights, backend }));
+        at_every_level(|level| {
+            for (found, expected) in outputs(&mut Stored { weights, backend }).iter().zip(&expected) {
+                assert_close(level, found, expected, 2e-3);
+            }
+        });
+    }
 }

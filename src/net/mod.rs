@@ -27,7 +27,7 @@ pub use catalogue::{MODEL_NAMES, find_model};
 use decoder::EMBEDDING_STRIDE;
 pub use device::Device;
 use frozen::Frozen;
-use layers::Stored;
+use layers::{Stored, spending};
 use network::{Architecture, Network};
 use ops::{Backend, Planes};
 
@@ -127,10 +127,12 @@ impl RepresentationNet {
         let ops = self.backend.ops(run.threads());
         let outputs = self.network.forward(&ops, &rgb, run)?;
         let fetch = |index| assemble(ops.planes(&outputs.embedding, &outputs.maps, index, size)?, size);
-        match images.len() {
+        let fetched = match images.len() {
             1 => Ok(vec![fetch(0)?]),
             count => run.threads().map(0..count, fetch).into_iter().collect(),
-        }
+        };
+        spending(rgb, [outputs.embedding, outputs.maps])?;
+        fetched
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::decoder::{Decoder, Features, InputPlan, LevelPlan, Outputs};
 use super::dinov2;
 use super::frozen::Frozen;
-use super::layers::Source;
+use super::layers::{Source, spending};
 use super::mobilenet::{self, MobileNet};
 use super::ops::Ops;
 use super::repnet::{self, RepNet};
@@ -135,7 +135,11 @@ impl Network {
         let trunks_share = if matches!((&self.own, &self.frozen), (Own::Ours(..), None)) { 0.5 } else { 0.9 };
         let features = self.features(ops, rgb, &run.part(0.0, trunks_share))?;
         run.part(trunks_share, 1.0).checkpoint(0, 1)?;
-        self.decode(ops, &features)
+        let Outputs { embedding, maps } = self.decode(ops, &features)?;
+        Ok(Outputs {
+            embedding,
+            maps: spending(maps, features.into_iter().flat_map(|features| features.maps))?,
+        })
     }
 
     /// The trunks' maps, finest first.
@@ -171,6 +175,9 @@ impl Network {
         }
         if let Some(frozen) = &self.frozen {
             features.extend(recall(frozen, &pixels)?);
+        }
+        if let Own::Ours(..) = self.own {
+            spending(features[0].maps[0].clone(), [pixels])?;
         }
         Ok(features)
     }

@@ -6,6 +6,7 @@ use ndarray::{Array1, Array2, ArrayD, Axis, Ix1, IxDyn};
 use safetensors::SafeTensors;
 
 use super::layers::write_layer;
+use crate::kernels::transpose;
 use crate::weights::floats;
 use crate::{Error, Result, Weights};
 
@@ -55,10 +56,11 @@ impl Checkpoint<'_> {
             let zeros = ArrayD::zeros(weights.index_axis(Axis(1), 0).shape());
             weights.push(Axis(1), zeros.view()).expect("shaped like one channel");
         }
-        let order: &[usize] = if shape.len() == 4 { &[2, 3, 1, 0] } else { &[1, 0] };
-        let weights = weights.permuted_axes(order);
+        // The matrix stays in PyTorch's order, output by output, until it is written.
+        let order: &[usize] = if shape.len() == 4 { &[0, 2, 3, 1] } else { &[0, 1] };
+        let rows = (shape[0], weights.len() / shape[0]);
         let matrix =
-            weights.to_shape((weights.len() / shape[0], shape[0])).expect("the length is kept").into_owned();
+            weights.permuted_axes(order).into_shape_clone(rows).expect("the length is kept").reversed_axes();
         Ok(Layer { matrix, biases: Array1::zeros(shape[0]) })
     }
 
@@ -84,7 +86,11 @@ impl Layer {
     }
 
     pub fn write(self, weights: &mut Weights, name: &str) {
-        let outputs = self.biases.len();
-        write_layer(weights, name, self.matrix.iter().chain(&self.biases).copied().collect(), outputs);
+        let ((inputs, outputs), columns) = (self.matrix.dim(), self.matrix.t());
+        let mut values = vec![0.0; (inputs + 1) * outputs];
+        let (matrix, biases) = values.split_at_mut(inputs * outputs);
+        transpose(columns.as_standard_layout().as_slice().expect("row-major"), outputs, inputs, matrix);
+        self.biases.assign_to(biases);
+        write_layer(weights, name, values, outputs);
     }
 }

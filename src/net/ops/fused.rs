@@ -31,6 +31,21 @@ impl Ops {
             block.window.output(shape, block.project.outputs()),
         ))
     }
+
+    /// A packed 1×1 layer whose residual is `other`, resampled. It passes no gradient.
+    pub fn conv_adding_resampled(
+        &self,
+        x: &Tensor,
+        packed: &PackedConv,
+        other: &Tensor,
+        to: Resampling,
+        then: Activation,
+    ) -> Result<Tensor> {
+        let shape = shape_of(other)?;
+        tensor((shape.batch, to.height, to.width, shape.channels), [x, other], |[x, other]| {
+            kernels::conv_adding_resampled(x, packed, (other, shape), to, then, &self.threads)
+        })
+    }
 }
 
 /// Lends `work` the values of contiguous CPU tensors.
@@ -193,27 +208,29 @@ impl Body for Fused {
 
     fn planes(&self, embedding: &Tensor, maps: &Tensor, size: Size) -> Result<Planes> {
         with_values([embedding, maps], |[embedding, maps]: [&[f32]; 2]| {
-            let (edges, distance) = self.0.join(
-                || kernels::sigmoid(&unshuffle(maps, 0, size), &self.0),
-                || {
-                    let mut distance = kernels::softplus(&unshuffle(maps, 1, size), &self.0);
-                    distance.iter_mut().for_each(|distance| *distance *= DISTANCE_SCALE);
-                    distance
-                },
-            );
-            Planes { embedding: embedding.to_vec(), edges, distance }
+            self.0.enter(|| Planes {
+                edges: self.plane(maps, 0, size, kernels::sigmoid),
+                distance: self.plane(maps, 1, size, |logits| kernels::softplus(logits, DISTANCE_SCALE)),
+                embedding: kernels::fill_light(embedding.len(), 1, &self.0, &|part, out| {
+                    out.copy_from_slice(&embedding[part]);
+                }),
+            })
         })
     }
 }
 
-/// Lays out one of the two maps pixel by pixel.
-fn unshuffle(maps: &[f32], map: usize, size: Size) -> Vec<f32> {
-    let mut plane = Vec::with_capacity(size.area() + 1);
-    let rows: Vec<&[[f32; 8]]> = maps.as_chunks().0.chunks(size.width.div_ceil(2)).collect();
-    for y in 0..size.height {
-        let first = 4 * map + 2 * (y % 2);
-        plane.extend(rows[y / 2].iter().flat_map(|cell| [cell[first], cell[first + 1]]));
-        plane.truncate((y + 1) * size.width);
+impl Fused {
+    /// Lays out one of the two maps pixel by pixel, and has `finish` change its logits.
+    fn plane(&self, maps: &[f32], map: usize, size: Size, finish: fn(&mut [f32])) -> Vec<f32> {
+        let cells: &[[[f32; 2]; 4]] = maps.as_chunks().0.as_chunks().0;
+        kernels::fill_light(size.height, size.width, &self.0, &|rows, out| {
+            for (y, out) in rows.zip(out.chunks_exact_mut(size.width)) {
+                let (cells, pair) = (&cells[y / 2 * size.width.div_ceil(2)..], 2 * map + y % 2);
+                let (pairs, odd) = out.as_chunks_mut();
+                pairs.iter_mut().zip(cells).for_each(|(out, cell)| *out = cell[pair]);
+                odd.iter_mut().for_each(|out| *out = cells[pairs.len()][pair][0]);
+            }
+            finish(out);
+        })
     }
-    plane
 }
