@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from network_trunk import frozen_trunk, untrained
+from network_trunk import build_trunk, frozen_trunk
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -25,10 +25,8 @@ class Network(nn.Module):
                 )
         self.blocks = sorted({key[10:13] for key in tensors if ".depthwise." in key})
         self.is_repnet = self.has("head.fuse.a")
-        self.trunk = None
-        if name_of_trunk := frozen_trunk(model):
-            self.trunk = untrained(name_of_trunk)
-            self.trunk.load_state_dict(load_file(f"{trunk_folder}/model.safetensors"))
+        trunk = frozen_trunk(model)
+        self.trunk = build_trunk(trunk, trunk_folder) if trunk else None
         self.mean = nn.Buffer(torch.tensor([123.675, 116.28, 103.53]))
         self.deviation = nn.Buffer(torch.tensor([58.395, 57.12, 57.375]))
         self.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

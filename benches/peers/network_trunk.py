@@ -22,19 +22,34 @@ def frozen_trunk(model: str) -> str | None:
     return trunk if trunk in REPOSITORIES else None
 
 
-def untrained(trunk: str) -> "nn.Module":
-    """Each library takes seconds to import, so only the one that is needed is."""
+def build_trunk(trunk: str, folder: str | None) -> "nn.Module":
+    """With the folder's weights, or else random ones. Imports take seconds, so only those needed are made."""
     if trunk == "dinov2":
         from transformers import Dinov2Config, Dinov2Model
 
-        return Dinov2Model(
-            Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)
-        )
+        config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)
+        return Dinov2Model.from_pretrained(folder, config=config) if folder else Dinov2Model(config)
     import timm
 
-    resnet: nn.Module = timm.create_model("resnet50", output_stride=16, zero_init_last=False)
+    checkpoint = folder and f"{folder}/model.safetensors"
+    resnet = timm.create_model("resnet50", checkpoint_path=checkpoint, output_stride=16, zero_init_last=False)
     resnet.get_submodule("conv1").stride = (1, 1)  # type: ignore[assignment]
     return resnet
+
+
+def write_random(trunk: str, folder: str) -> None:
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    module = build_trunk(trunk, None)
+    if trunk == "dinov2":
+        # Unlike `state_dict`, this keeps the names of the published checkpoint.
+        module.save_pretrained(folder)  # type: ignore[operator]
+        return
+    # Without trained statistics, full-sized branches would overflow half precision.
+    weights = {name: x * 0.2 if name.endswith("bn3.weight") else x for name, x in module.state_dict().items()}
+    save_file(weights, f"{folder}/model.safetensors")
 
 
 def main(source: str, folder: str) -> None:
@@ -44,16 +59,7 @@ def main(source: str, folder: str) -> None:
 
         folder = str(Path(hf_hub_download(REPOSITORIES[trunk], "model.safetensors")).parent)
     elif trunk:
-        import torch
-        from safetensors.torch import save_file
-
-        torch.manual_seed(0)
-        weights = untrained(trunk).state_dict()
-        for name in weights:
-            if name.endswith("bn3.weight"):
-                # Without trained statistics, full-sized branches would overflow half precision.
-                weights[name] *= 0.2
-        save_file(weights, f"{folder}/model.safetensors")
+        write_random(trunk, folder)
     print(json.dumps(folder))
 
 
