@@ -6,6 +6,7 @@ use std::process::{Command, Output};
 use genseg::hierarchy::{Hierarchy, HierarchyBuilder, Source};
 use genseg::io::{write_labels_png, write_representation, write_rgb_png};
 use genseg::ndarray::{Array2, Array3};
+use genseg::train::merge_score::Recipe;
 use genseg::{Embedding, ImageView, LabelMap, Representation, Run, Size, Threads, Weights};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -91,10 +92,11 @@ fn the_fitted_score_finds_what_edges_alone_cannot_with_any_thread_count() {
     let output = folder.fit(&["--held-out", "2", "--settings", QUICK, "--threads", "1"]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(report["held_out"]["fop"]["ods"].as_f64().unwrap() > 0.9, "{report}");
+    assert!(report["fop"]["ods"].as_f64().unwrap() > 0.9, "{report}");
 
     let model = folder.model();
     assert_eq!(model.setting("other").unwrap(), Some(7));
+    let learned = HierarchyBuilder::default().with_weights(&model).unwrap();
     let unseen = Scene::new(SCENES);
     let truth = LabelMap::from_labels(unseen.truth.view());
     let agreement = |builder: &HierarchyBuilder| {
@@ -102,8 +104,12 @@ fn the_fitted_score_finds_what_edges_alone_cannot_with_any_thread_count() {
         let same = cut.labels().view().iter().zip(truth.view()).filter(|(a, b)| a == b).count();
         same as f32 / (SIDE * SIDE) as f32
     };
-    assert!(agreement(&HierarchyBuilder::default().with_weights(&model).unwrap()) > 0.95);
+    assert!(agreement(&learned) > 0.95);
     assert!(agreement(&HierarchyBuilder::default()) < 0.7);
+    let regions =
+        |seed| Scene::new(seed).hierarchy(&learned).cut(Hierarchy::DEFAULT_LEVEL).unwrap().labels().count();
+    let mean = (0..SCENES).map(regions).sum::<usize>() as f32 / SCENES as f32;
+    assert!((mean - Recipe::default().default_regions).abs() < 1.0, "{mean}");
 
     assert!(folder.fit(&["--held-out", "2", "--settings", QUICK, "--threads", "3"]).status.success());
     assert!(folder.model().to_bytes() == model.to_bytes());
@@ -118,9 +124,10 @@ fn bad_input_is_named_and_leaves_the_model_alone() {
         assert!(output.status.code() == Some(status) && message.contains(cause), "{message}");
         assert!(!HierarchyBuilder::default().with_weights(&folder.model()).unwrap().is_learned());
     };
-    refused(&["--held-out", "99"], 1, "there are 14 images");
+    refused(&["--held-out", "99"], 1, "none of the 14 images");
     refused(&["--held-out", "13"], 1, "at least 2");
     refused(&["--settings", r#"{"steps": 1}"#], 2, "unknown field `steps`");
+    refused(&["--settings", r#"{"default_regions": 0}"#], 1, "`default_regions` is 0");
     std::fs::remove_file(folder.0.path().join("outputs/3.edges.npy")).unwrap();
     refused(&[], 1, "3.edges.npy");
 }

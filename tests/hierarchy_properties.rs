@@ -1,10 +1,11 @@
 //! What holds for every hierarchy, on random inputs.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
 
 use genseg::hierarchy::{Bounds, Hierarchy, HierarchyBuilder, HierarchyParams, Source};
 use genseg::ndarray::{Array2, Array3, ArrayView2};
-use genseg::{Embedding, ImageView, LabelMap, Representation, Run, Size, Threads};
+use genseg::{Embedding, ImageView, LabelMap, Representation, Run, Size, Threads, Weights};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::{Rng, SeedableRng};
@@ -13,11 +14,17 @@ use rand_chacha::ChaCha8Rng;
 const NONE: u32 = LabelMap::NONE;
 const STRIDE: usize = 4;
 
+static LEARNED: LazyLock<HierarchyBuilder> = LazyLock::new(|| {
+    let model = Weights::read(concat!(env!("CARGO_MANIFEST_DIR"), "/models/fast.safetensors")).unwrap();
+    HierarchyBuilder::default().with_weights(&model).unwrap()
+});
+
 #[derive(Clone, Debug)]
 struct Case {
     shape: (usize, usize),
     /// Distinct edge strengths; few make plateaus and ties.
     steps: u32,
+    learned: bool,
     masked: bool,
     own_superpixels: bool,
     superpixels: usize,
@@ -59,7 +66,9 @@ impl Case {
         }
         let mut params = HierarchyParams::default();
         (params.superpixels, params.min_size) = (self.superpixels, self.min_size);
-        let builder = HierarchyBuilder::new(params).unwrap();
+        let builder =
+            if self.learned { LEARNED.with_params(params) } else { HierarchyBuilder::new(params) }.unwrap();
+        assert_eq!(builder.is_learned(), self.learned);
         let hierarchy = builder.build(source, &Run::new(threads)).unwrap();
         Built { hierarchy, mask, embedding }
     }
@@ -69,10 +78,11 @@ fn cases() -> impl Strategy<Value = Case> {
     let side = || prop_oneof![1 => Just(1usize), 5 => 2..40usize];
     let steps = prop_oneof![Just(1), Just(3), Just(1000)];
     let min_size = prop_oneof![Just(0), 2..60usize];
-    ((side(), side()), steps, any::<[bool; 2]>(), 1..60usize, min_size, any::<u64>()).prop_map(
-        |(shape, steps, [masked, own_superpixels], superpixels, min_size, seed)| Case {
+    ((side(), side()), steps, any::<[bool; 3]>(), 1..60usize, min_size, any::<u64>()).prop_map(
+        |(shape, steps, [learned, masked, own_superpixels], superpixels, min_size, seed)| Case {
             shape,
             steps,
+            learned,
             masked,
             own_superpixels,
             superpixels,

@@ -26,8 +26,6 @@ mod contours;
 mod curve;
 mod evaluator;
 pub mod instances;
-#[cfg(feature = "train")]
-pub(crate) mod leaves;
 mod matching;
 #[cfg(feature = "io")]
 mod model;

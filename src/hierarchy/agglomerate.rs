@@ -31,17 +31,6 @@ pub(crate) fn agglomerate(
     until: Until,
     run: &Run<'_>,
 ) -> Result<()> {
-    agglomerate_watched(graph, scorer, until, run, |_, _| {})
-}
-
-/// Shows `watch` each border just before its regions merge.
-pub(super) fn agglomerate_watched(
-    graph: &mut Graph,
-    scorer: &mut Scorer<'_>,
-    until: Until,
-    run: &Run<'_>,
-    mut watch: impl FnMut(&Graph, u32),
-) -> Result<()> {
     let wanted = |graph: &Graph, border: u32| match until {
         _ if graph.borders[border as usize].gone => false,
         Until::MinSize(size) => (graph.nodes[graph.sides(border)[0] as usize].area as usize) < size,
@@ -65,7 +54,6 @@ pub(super) fn agglomerate_watched(
         if graph.merges.len().is_multiple_of(MERGES_PER_REPORT) {
             run.checkpoint(graph.merges.len(), graph.nodes.len())?;
         }
-        watch(graph, border);
         let kept = graph.merge(border, score, &mut stale);
         let (area, scored_area) = (graph.nodes[kept as usize].area, &mut scored_areas[kept as usize]);
         if area - *scored_area > *scored_area / GROWTH {
@@ -77,7 +65,7 @@ pub(super) fn agglomerate_watched(
 }
 
 /// Bits that sort as the scores do.
-pub(super) fn sortable(score: f32) -> u32 {
+fn sortable(score: f32) -> u32 {
     score.to_bits() ^ ((score.to_bits() as i32 >> 31) as u32 | 1 << 31)
 }
 

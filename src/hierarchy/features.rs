@@ -4,19 +4,14 @@
 //! means fitting every model's score again.
 
 use super::graph::{Graph, Node, Outline};
-use super::measure::{RegionSums, squared_distance};
+use super::measure::squared_distance;
 
 const BORDER: usize = 16;
 const CONTRAST: usize = 9;
 const REGION: usize = 11;
-const PLACE: usize = 6;
-const SURROUNDINGS: usize = 10;
-const SCENE: usize = 4;
 
 /// The length of [`pair`]'s features.
 pub(crate) const PAIR: usize = BORDER + CONTRAST + 2 * REGION + 3;
-/// The length of [`pair`]'s features followed by [`context`]'s.
-pub(crate) const PAIR_IN_CONTEXT: usize = PAIR + 3 * PLACE + 2 * SURROUNDINGS + SCENE;
 
 /// The base-2 logarithm within 0.01, at a fraction of its cost.
 #[inline(always)]
@@ -75,7 +70,7 @@ pub(crate) fn pair(graph: &Graph, border: u32, features: &mut Vec<f32>) {
     let mut rests = Outline::default();
     for (node, look) in [(small, a), (large, b)] {
         let (area, rest) = (node.area as f32, node.outline.plus(-1.0, shared));
-        let frame: f32 = node.sums.frame.iter().sum();
+        let frame = node.sums.frame;
         let perimeter = node.outline.cracks + frame + 1.0;
         // One sure crack is added, so that a region with no other border counts as closed.
         let per_rest = (rest.cracks + 1.0).recip();
@@ -94,7 +89,7 @@ pub(crate) fn pair(graph: &Graph, border: u32, features: &mut Vec<f32>) {
         ]);
         rests = rests.plus(1.0, rest);
     }
-    let perimeter = rests.cracks + small.sums.frame.iter().chain(&large.sums.frame).sum::<f32>() + 1.0;
+    let perimeter = rests.cracks + small.sums.frame + large.sums.frame + 1.0;
     features.extend([
         log2(perimeter * perimeter / (small.area + large.area) as f32),
         (rests.edge + 1.0) / (rests.cracks + 1.0),
@@ -128,107 +123,6 @@ impl Look {
             scatter: node.sums.scatter * per_pixel,
         }
     }
-}
-
-/// How busy the whole image is.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Scene([f32; SCENE]);
-
-impl Scene {
-    /// Describes a graph that has no merges yet.
-    pub fn of(graph: &Graph) -> Self {
-        let total = |term: &dyn Fn(&Node) -> f32| graph.nodes.iter().map(term).sum::<f32>();
-        let area = total(&|node| node.area as f32).max(1.0);
-        let cracks = total(&|node| node.outline.cracks) + 1.0;
-        Self([
-            log2(graph.count() as f32 + 1.0),
-            log2(total(&|node| node.sums.edge) / area + 0.002),
-            total(&|node| node.outline.edge) / cracks,
-            log2(total(&|node| (node.area as f32 / area).powi(2)) + 0.001),
-        ])
-    }
-}
-
-/// Appends where the two regions and their union lie, and what else they could merge with.
-pub(crate) fn context(graph: &Graph, scene: &Scene, border: u32, features: &mut Vec<f32>) {
-    let sides = graph.sides(border);
-    let [small, large] = sides.map(|side| &graph.nodes[side as usize]);
-    let mut union = small.sums;
-    union.add(&large.sums);
-    for (sums, area) in
-        [(&small.sums, small.area), (&large.sums, large.area), (&union, small.area + large.area)]
-    {
-        features.extend(place(sums, area as f32, graph.pixels));
-    }
-    for side in sides {
-        features.extend(surroundings(graph, side, border));
-    }
-    features.extend(scene.0);
-}
-
-fn place(sums: &RegionSums, area: f32, pixels: f32) -> [f32; PLACE] {
-    let [x, y] = sums.position.map(|sum| sum / area);
-    let [xx, yy, xy] = sums.moments.map(|sum| sum / area);
-    let floor = 0.1 / pixels;
-    let (xx, yy, xy) = ((xx - x * x).max(floor), (yy - y * y).max(floor), xy - x * y);
-    let determinant = (xx * yy - xy * xy).max(floor * floor);
-    [
-        x.abs(),
-        y,
-        log2(xx / yy),
-        log2((xx + yy) * (xx + yy) / determinant),
-        log2(area / pixels / determinant.sqrt()),
-        (sums.frame[0] - sums.frame[1]) / pixels.sqrt(),
-    ]
-}
-
-/// The closest rivals of `border` among the other borders of `node`.
-fn surroundings(graph: &Graph, node: u32, border: u32) -> [f32; SURROUNDINGS] {
-    /// Bounds the work for a region with very many neighbours.
-    const MOST: usize = 48;
-    let own = &graph.nodes[node as usize];
-    let (mut count, mut cracks, mut gaps) = (0.0, 1.0, 0.0);
-    let (mut least_gap, mut least_edge, mut longest, mut largest) = (64f32, 1f32, 0f32, 1);
-    let partner = graph.borders[border as usize].ends.iter().fold(node, |partner, end| partner ^ end);
-    let colour = |node: &Node| node.sums.colour.map(|sum| sum / node.area as f32);
-    let (mut kin, mut least_colour_gap, mut common, mut discord) = (0.0, 1f32, 1.0, 0.0);
-    for &number in own.borders.iter().rev().take(MOST) {
-        let other = &graph.borders[number as usize];
-        if other.gone || number == border {
-            continue;
-        }
-        let neighbour = other.ends[0] ^ other.ends[1] ^ node;
-        let gap = squared_distance(graph.mean(node), graph.mean(neighbour));
-        let area = graph.nodes[neighbour as usize].area;
-        (count, cracks, gaps) =
-            (count + 1.0, cracks + other.sums.cracks, gaps + other.sums.cracks * log2(gap + 0.03));
-        (longest, largest) = (longest.max(other.sums.cracks), largest.max(area));
-        kin += area as f32 / (1.0 + gap * gap).powi(2);
-        if let Some(twin) = graph.between([partner, neighbour]) {
-            let length = other.sums.cracks.min(twin.cracks);
-            common += length;
-            discord += length * (other.sums.edge / other.sums.cracks - twin.edge / twin.cracks).abs();
-        }
-        // Specks hardly change a region, so they are no rivals.
-        if area >= own.area / 10 {
-            (least_gap, least_edge) =
-                (least_gap.min(gap), least_edge.min(other.sums.edge / other.sums.cracks));
-            least_colour_gap = least_colour_gap
-                .min(squared_distance(&colour(own), &colour(&graph.nodes[neighbour as usize])));
-        }
-    }
-    [
-        log2(count + 1.0),
-        gaps / cracks,
-        log2(least_gap + 0.03),
-        least_edge,
-        longest / (own.outline.cracks + 1.0),
-        log2(largest as f32 / graph.pixels + 1e-3),
-        log2(kin / own.area as f32 + 0.02),
-        log2(least_colour_gap + 1e-4),
-        common / cracks,
-        discord / common,
-    ]
 }
 
 #[cfg(test)]

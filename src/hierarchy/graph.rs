@@ -133,7 +133,6 @@ impl Graph {
     }
 
     /// A fresh graph of the present regions, in the order of their first leaves, and each old node's number in it.
-    /// Borders that are not gone keep their order.
     pub fn contracted(&self) -> (Self, Vec<u32>) {
         let mut owners: Vec<u32> = (0..self.nodes.len() as u32).collect();
         for merge in self.merges.iter().rev() {
@@ -168,16 +167,16 @@ impl Graph {
         &self.means[node as usize * self.channels..][..self.channels]
     }
 
-    /// The border of two regions, if they touch.
-    pub fn between(&self, nodes: [u32; 2]) -> Option<&BorderSums> {
-        self.between.get(&key(nodes)).map(|&border| &self.borders[border as usize].sums)
-    }
-
     /// The two regions of a border, the smaller first.
     pub fn sides(&self, border: u32) -> [u32; 2] {
         let [a, b] = self.borders[border as usize].ends;
         let rank = |node: u32| (self.nodes[node as usize].area, node);
         if rank(a) < rank(b) { [a, b] } else { [b, a] }
+    }
+
+    /// The share of the image in the smaller region of `border`.
+    pub fn smaller_share(&self, border: u32) -> f32 {
+        self.nodes[self.sides(border)[0] as usize].area as f32 / self.pixels
     }
 
     /// Merges the smaller region of `border` into the larger, whose number it returns.

@@ -1,15 +1,13 @@
 //! The learned merge score, as it is stored in a model file.
 //!
-//! It works in two stages. The fine one removes the borders that nobody would draw; the rest is left to
-//! [`coarse`].
+//! It works in two stages. One small network removes the borders that nobody would draw. Few regions are then left,
+//! so several larger networks can be asked, also about which regions somebody would draw.
 
 use serde::{Deserialize, Serialize};
 
 use super::agglomerate::{Until, agglomerate};
-use super::coarse::{self, TERMS, Verdict};
-use super::features::{self, PAIR, PAIR_IN_CONTEXT, log2};
+use super::features::{self, PAIR, log2};
 use super::graph::{Graph, Merge};
-use super::pooling::pool;
 use crate::algo::mlp::{Mlp, Scratch, sigmoid};
 use crate::{Error, Result, Run, Weights};
 
@@ -33,8 +31,11 @@ pub(crate) mod output {
     pub const COARSE: usize = 10;
 }
 
-/// Far beyond the scores of any fitted network.
-const SCORE_LIMIT: f32 = 1e3;
+/// The number of [`terms`].
+const TERMS: usize = 6;
+
+/// Divides coarse scores, so that the highest still differ after the sigmoid.
+const COARSE_SPREAD: f32 = 8.0;
 
 const SETTINGS: &str = "hierarchy.score";
 const FINE: &str = "hierarchy.fine";
@@ -47,13 +48,11 @@ pub(crate) struct Settings {
     pub fine_mix: [f32; output::FINE],
     /// The fine score at which the coarse stage takes over.
     pub handover: f32,
-    /// The weight of each of [`Verdict::terms`] in the score that picks the next coarse merge.
-    pub order_mix: [f32; TERMS],
-    /// Likewise, in the score that gives a coarse merge its height once the tree is whole.
-    pub height_mix: [f32; TERMS],
+    /// The weight of each of [`terms`] in the coarse score.
+    pub coarse_mix: [f32; TERMS],
     /// Added to a coarse merge's score for each doubling of the regions left.
     pub crowding: f32,
-    /// The heights (see [`Settings::ranked`]) of evenly spaced levels from 0 to 1.
+    /// The heights (see [`Learned::merge_all`]) of evenly spaced levels from 0 to 1.
     pub scale: Vec<f32>,
 }
 
@@ -78,8 +77,7 @@ impl Learned {
             Mlp::load(file, name, inputs, outputs)?
                 .ok_or_else(|| Error::BadWeights(format!("`{name}` is missing")))
         };
-        let coarse =
-            (0..members).map(|member| network(&format!("{COARSE}{member}"), PAIR_IN_CONTEXT, output::COARSE));
+        let coarse = (0..members).map(|member| network(&format!("{COARSE}{member}"), PAIR, output::COARSE));
         Ok(Some(Self {
             fine: network(FINE, PAIR, output::FINE)?,
             coarse: coarse.collect::<Result<_>>()?,
@@ -96,52 +94,30 @@ impl Learned {
         }
     }
 
-    /// Merges until no region has a neighbour. Returns the merges, with their heights as scores.
+    /// Merges until no region has a neighbour. Returns the merges with their heights as scores. Heights never fall;
+    /// the fine stage's lie in 0..1 and the coarse stage's in 1..2.
     pub fn merge_all(&self, mut graph: Graph, run: &Run<'_>) -> Result<Vec<Merge>> {
-        let until = Until::Score(self.settings.handover);
-        agglomerate(
-            &mut graph,
-            &mut fine_scorer(&self.fine, self.settings.fine_mix),
-            until,
-            &run.part(0.0, 0.8),
-        )?;
-        let (rest, numbers) = graph.contracted();
-        let regions = rest.count();
-        let verdicts = coarse::merge_all(rest, &self.coarse, self.settings.order_mix, &run.part(0.8, 1.0))?;
+        let Settings { fine_mix, handover, coarse_mix, crowding, .. } = self.settings;
+        let (mut fine, mut coarse) =
+            (fine_scorer(&self.fine, fine_mix), coarse_scorer(&self.coarse, coarse_mix));
+        agglomerate(&mut graph, &mut fine, Until::Score(handover), &run.part(0.0, 0.8))?;
+        let handed_over = graph.count();
+        agglomerate(&mut graph, &mut coarse, Until::Done, &run.part(0.8, 1.0))?;
 
-        let mut leaves = vec![0; regions];
-        numbers.iter().enumerate().for_each(|(leaf, &number)| leaves[number as usize] = leaf as u32);
-        let fine = graph.merges.iter().map(|merge| Merge { score: sigmoid(merge.score), ..*merge });
-        let coarse = self.settings.ranked(&verdicts, regions).into_iter().map(|merge| Merge {
-            kept: leaves[merge.kept as usize],
-            absorbed: leaves[merge.absorbed as usize],
-            ..merge
-        });
-        Ok(fine.chain(coarse).collect())
+        let mut height = 0f32;
+        for (merge, left) in graph.merges.iter_mut().zip((1..=graph.nodes.len()).rev()) {
+            height = height.max(if left > handed_over {
+                sigmoid(merge.score)
+            } else {
+                1.0 + sigmoid((merge.score + crowding * log2(left as f32)) / COARSE_SPREAD)
+            });
+            merge.score = height;
+        }
+        Ok(graph.merges)
     }
 }
 
 impl Settings {
-    /// The merges of a coarse stage that began with `regions`, in the order of their heights, with those as scores.
-    /// They lie in 1..2; the fine stage's lie in 0..1.
-    pub fn ranked(&self, verdicts: &[Verdict], regions: usize) -> Vec<Merge> {
-        let scored = |verdict: &Verdict| {
-            let [absorbed, kept] = verdict.sides;
-            // Absurd weights can overflow to NaN, which `min` replaces.
-            let score = dot(&verdict.terms(regions), &self.height_mix).min(SCORE_LIMIT);
-            Merge { kept, absorbed, score: score.max(-SCORE_LIMIT) }
-        };
-        let mut merges: Vec<Merge> = verdicts.iter().map(scored).collect();
-        pool(&mut merges, regions);
-        merges.sort_by(|a, b| a.score.total_cmp(&b.score));
-        let mut height = 1f32;
-        for (merge, left) in merges.iter_mut().zip((1..=regions).rev()) {
-            height = height.max(1.0 + sigmoid((merge.score + self.crowding * log2(left as f32)) / 8.0));
-            merge.score = height;
-        }
-        merges
-    }
-
     /// The level of a height.
     pub fn level(&self, height: f32) -> f32 {
         let upper = self.scale.partition_point(|&knot| knot < height).clamp(1, self.scale.len() - 1);
@@ -151,7 +127,7 @@ impl Settings {
     }
 }
 
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
+fn dot(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
@@ -165,4 +141,39 @@ pub(crate) fn fine_scorer(
         borders.iter().for_each(|&border| features::pair(graph, border, &mut rows));
         scores.extend(network.logits_in(&rows, &mut scratch).map(|logits| dot(logits, &mix)));
     }
+}
+
+pub(crate) fn coarse_scorer(
+    networks: &[Mlp],
+    mix: [f32; TERMS],
+) -> impl FnMut(&Graph, &[u32], &mut Vec<f32>) {
+    let (mut rows, mut means, mut scratch) = (Vec::new(), Vec::new(), Scratch::default());
+    let weight = (networks.len() as f32).recip();
+    move |graph, borders, scores| {
+        rows.clear();
+        borders.iter().for_each(|&border| features::pair(graph, border, &mut rows));
+        means.clear();
+        means.resize(borders.len(), [0.0; output::COARSE]);
+        for network in networks {
+            for (mean, logits) in means.iter_mut().zip(network.logits_in(&rows, &mut scratch)) {
+                mean.iter_mut().zip(logits).for_each(|(mean, logit)| *mean += weight * logit);
+            }
+        }
+        let score = |(&border, logits)| dot(&terms(graph, border, logits), &mix);
+        scores.extend(borders.iter().zip(&means).map(score));
+    }
+}
+
+/// The reasons to keep a border: how sure it is, what its removal would cost, and the smaller region's size.
+fn terms(graph: &Graph, border: u32, logits: &[f32; output::COARSE]) -> [f32; TERMS] {
+    let three = |first: usize| [0, 1, 2].map(|offset| sigmoid(logits[first + offset]));
+    let (precision, recall) = (three(output::PRECISION), three(output::RECALL));
+    [
+        logits[output::APART],
+        logits[output::INFORMATION],
+        precision[0],
+        precision[1] - precision[2],
+        recall[0] + recall[1] - recall[2],
+        log2(graph.smaller_share(border)),
+    ]
 }

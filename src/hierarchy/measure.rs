@@ -47,12 +47,8 @@ impl<const N: usize> Sum for [f32; N] {
 sums! {
     /// Sums over a region's pixels.
     RegionSums {
-        /// x and y, from the image's centre.
-        position: [f32; 2],
-        /// x², y² and xy.
-        moments: [f32; 3],
-        /// Sides of pixels on the top, the bottom, and the left or right of the image.
-        frame: [f32; 3],
+        /// Sides of pixels on the image's frame.
+        frame: f32,
         /// Red, green and blue in 0..=1.
         colour: [f32; 3],
         colour_square: f32,
@@ -137,8 +133,7 @@ type Span = (usize, usize, std::ops::Range<usize>);
 
 impl Regions {
     fn add_pixels(&mut self, spans: &[Span], rgb: ArrayView3<'_, u8>, representation: &Representation) {
-        let frame = Frame::new(representation.size());
-        let Size { width, height } = frame.size;
+        let Size { width, height } = representation.size();
         let rgb = rgb.to_slice().expect("row-major").as_chunks::<3>().0;
         let [edges, distance] =
             [representation.edges(), representation.distance()].map(|map| map.to_slice().expect("row-major"));
@@ -161,15 +156,10 @@ impl Regions {
                 depth = if away > depth { away } else { depth };
             }
             let length = columns.len() as f32;
-            let [x, v] = frame.position((columns.start + columns.end) as f32 / 2.0, *y as f32 + 0.5);
-            let pixel_spread = frame.unit * frame.unit / 12.0;
             let ends = f32::from(columns.start == 0) + f32::from(columns.end == width);
             self.depths[*region] = depth;
             self.sums[*region].add(&RegionSums {
-                position: [x * length, v * length],
-                moments: [x * x + length * length * pixel_spread, v * v + pixel_spread, x * v]
-                    .map(|mean| mean * length),
-                frame: [f32::from(*y == 0) * length, f32::from(y + 1 == height) * length, ends],
+                frame: (f32::from(*y == 0) + f32::from(y + 1 == height)) * length + ends,
                 colour: colour.map(|sum| sum as f32 / 255.0),
                 colour_square: square as f32 / (255.0 * 255.0),
                 texture: texture as f32 / 255.0,

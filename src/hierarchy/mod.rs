@@ -28,14 +28,12 @@
 pub(crate) mod adjacency;
 pub(crate) mod agglomerate;
 mod builder;
-pub(crate) mod coarse;
 mod contours;
 mod cut;
 pub(crate) mod features;
 pub(crate) mod graph;
 pub(crate) mod learned;
 pub(crate) mod measure;
-mod pooling;
 mod refit;
 mod source;
 mod superpixels;

@@ -73,17 +73,6 @@ impl Answers {
         self.followed = (graph.merges.len(), graph.border_merges.len());
     }
 
-    /// The answers for [`Graph::contracted`], which gave `numbers`.
-    pub fn contracted(mut self, graph: &Graph, numbers: &[u32]) -> Self {
-        self.follow(graph);
-        let mut overlaps = vec![Vec::new(); graph.count()];
-        for (list, &number) in self.overlaps.iter().zip(numbers) {
-            overlaps[number as usize].extend_from_slice(list);
-        }
-        let live = self.drawn.iter().zip(&graph.borders).filter(|(_, border)| !border.gone);
-        Self { overlaps, drawn: live.map(|(&drawn, _)| drawn).collect(), followed: (0, 0), ..self }
-    }
-
     /// The target of each [`output`] for `border`.
     pub fn targets(&self, graph: &Graph, border: u32) -> [f32; output::COARSE] {
         let sides = graph.sides(border);

@@ -5,19 +5,18 @@
 
 mod answers;
 mod lesson;
-mod trial;
+mod scale;
 
 use serde::{Deserialize, Serialize};
 
 use self::lesson::Lesson;
-use self::trial::{Heights, Trial, search};
+use self::scale::scale;
 use super::mlp::{Examples, Fitting};
 use super::samples::{Sample, SampleFiles, map_samples};
-use crate::algo::mlp::{Mlp, sigmoid};
+use crate::algo::mlp::Mlp;
 use crate::eval::{Evaluator, ImageCounts, Protocol, Summary, Truth};
 use crate::hierarchy::agglomerate::Until;
-use crate::hierarchy::coarse::{Jury, TERMS};
-use crate::hierarchy::learned::{Learned, Settings, fine_scorer, output};
+use crate::hierarchy::learned::{Learned, Settings, coarse_scorer, fine_scorer};
 use crate::hierarchy::{Hierarchy, HierarchyBuilder, Source, unlearned};
 use crate::{Error, Result, Run, Threads, Weights};
 
@@ -25,58 +24,49 @@ use crate::{Error, Result, Run, Threads, Weights};
 const FOLDS: usize = 4;
 /// How often each stage gathers examples and is fitted.
 const ROUNDS: usize = 2;
-/// The steps between the levels whose heights are stored.
-const SCALE_STEPS: usize = 100;
+/// A round before the last only has to produce pairs, so it takes one in this many of the steps.
+const EARLY_ROUND: usize = 3;
 
 /// How to fit. The defaults were chosen on BSDS500; it can also be read from JSON with any of its fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Recipe {
-    /// Updates of the fine network in each round.
+    /// Updates of the fine network in its last round; at least 3.
     pub fine_steps: usize,
-    /// Updates of each coarse network in each round.
+    /// Updates of each coarse network in its last round; at least 3.
     pub coarse_steps: usize,
-    /// Generations of the search for the coarse score's weights; 0 keeps the usual ones.
-    pub search: usize,
+    /// The mean number of regions that [`Hierarchy::DEFAULT_LEVEL`] gives on the samples; at least 1.
+    /// Default: 12, where F_op peaks on BSDS500.
+    pub default_regions: f32,
+    /// The fine score, a logit, at which the coarse stage takes over.
+    pub handover: f32,
+    /// The fine score's weights for four logits: that an annotator parts the two regions, that any does, how
+    /// much their labels tell the two apart, and that the border is drawn.
+    pub fine_mix: [f32; 4],
+    /// The coarse score's weights: for the first and third of those logits; for the smaller region's F_op
+    /// precision; for the larger one's precision and both regions' recall that the merge would lose; and for the
+    /// base-2 logarithm of the smaller region's area.
+    pub coarse_mix: [f32; 6],
+    /// Added to a coarse merge's score, for its level, for each doubling of the regions left.
+    pub crowding: f32,
     /// Seeds the networks and the choice of examples.
     pub seed: u64,
-    fine: Fitting,
-    coarse: Fitting,
-    fine_mix: [f32; output::FINE],
-    handover: f32,
-    order_mix: [f32; TERMS],
-    height_mix: [f32; TERMS],
-    crowding: f32,
 }
 
 impl Default for Recipe {
     fn default() -> Self {
         Self {
-            fine_steps: 4000,
-            coarse_steps: 2000,
-            search: 0,
-            seed: 0,
-            fine: Fitting { hidden: vec![32, 32], noise: 0.05, ..Fitting::default() },
-            coarse: Fitting { hidden: vec![64, 32], noise: 0.2, weight_decay: 0.2, ..Fitting::default() },
+            fine_steps: 3000,
+            coarse_steps: 800,
+            default_regions: 12.0,
+            handover: -0.2,
             fine_mix: [0.5, 0.0, 0.0, 0.5],
-            handover: -0.5,
-            order_mix: [0.5, 0.0, 0.5, 0.0, 2.0, 2.0, 2.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
-            height_mix: [0.5, 0.0, 0.5, 0.0, 2.0, 2.0, 2.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
-            crowding: 0.0,
+            coarse_mix: [0.5, 0.5, 2.5, 0.7, 2.5, -0.1],
+            crowding: 0.2,
+            seed: 0,
         }
     }
-}
-
-/// What a fitting found out about itself.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Fitted {
-    /// The mean number of regions at [`Hierarchy::DEFAULT_LEVEL`].
-    pub default_regions: f32,
-    /// The region measures of the training images, each merged by the one coarse network that did not see it.
-    /// Its thresholds are mean numbers of regions.
-    pub cross_validated: Summary,
 }
 
 /// How well a model's hierarchies agree with ground truth.
@@ -93,26 +83,28 @@ pub struct Scores {
 /// Fits the merge score on `samples` and puts it into `model`. The result does not depend on the thread count.
 ///
 /// # Errors
-/// [`Error::Invalid`] if there are fewer than two samples or they have no borders; as [`map_samples`].
-pub fn fit(samples: &[SampleFiles], recipe: &Recipe, model: &mut Weights, run: &Run<'_>) -> Result<Fitted> {
+/// [`Error::Invalid`] for a setting out of range, fewer than two samples or no borders in them; as [`map_samples`].
+pub fn fit(samples: &[SampleFiles], recipe: &Recipe, model: &mut Weights, run: &Run<'_>) -> Result<()> {
+    recipe.check()?;
     if samples.len() < 2 {
         return Err(Error::invalid("samples", format!("number {}, but must be at least 2", samples.len())));
     }
-    let lessons = map_samples(samples, &run.part(0.0, 0.2), |sample| Lesson::new(&sample))?;
-    let fine = recipe.fit_fine(&lessons, &run.part(0.2, 0.4))?;
-    let (lessons, fine_heights) = recipe.hand_over(&lessons, &fine, run.threads());
-    let coarse = recipe.fit_coarse(&lessons, &fine, &run.part(0.4, 0.7))?;
+    let Recipe { fine_mix, handover, coarse_mix, crowding, .. } = *recipe;
+    let threads = run.threads();
+    let lessons = map_samples(samples, &run.part(0.0, 0.4), |sample| Lesson::new(&sample))?;
+    let fine = recipe.fit_fine(&lessons, &run.part(0.4, 0.6))?;
+    let rests = threads
+        .map(&lessons, |lesson| lesson.after(&mut fine_scorer(&fine, fine_mix), Until::Score(handover)));
+    let coarse = recipe.fit_coarse(&rests, &fine, &run.part(0.6, 0.9))?;
 
-    let mut settings = recipe.settings();
-    let trial = Trial::new(&lessons, &coarse, run.threads())?;
-    let trees = trial.trees(settings.order_mix, run.threads());
-    let merit = |settings: &Settings| Ok(trial.outcome(&trees, settings, run.threads())?.merit());
-    search(&mut settings, recipe.search, &run.part(0.7, 1.0), merit)?;
-    let outcome = trial.outcome(&trees, &settings, run.threads())?;
-    let default_regions = outcome.best_regions();
-    settings.scale = scale(fine_heights, outcome.heights, default_regions);
-    Learned { fine, coarse, settings }.store(model);
-    Ok(Fitted { default_regions, cross_validated: outcome.summary })
+    let settings = Settings { fine_mix, handover, coarse_mix, crowding, scale: Vec::new() };
+    let mut learned = Learned { fine, coarse, settings };
+    let merges =
+        threads.map(lessons, |lesson| learned.merge_all(lesson.graph, &Run::new(&Threads::single())));
+    learned.settings.scale = scale(&merges.into_iter().collect::<Result<Vec<_>>>()?, recipe.default_regions);
+    run.checkpoint(1, 1)?;
+    learned.store(model);
+    Ok(())
 }
 
 /// Scores the hierarchies that `builder` makes of `samples`, by the protocol of BSDS500.
@@ -142,10 +134,29 @@ fn gather<'a>(parts: impl IntoIterator<Item = &'a Examples>) -> Examples {
     all
 }
 
+fn steps_in(round: usize, last: usize) -> usize {
+    if round + 1 < ROUNDS { last / EARLY_ROUND } else { last }
+}
+
 impl Recipe {
-    fn settings(&self) -> Settings {
-        let Self { fine_mix, handover, order_mix, height_mix, crowding, .. } = *self;
-        Settings { fine_mix, handover, order_mix, height_mix, crowding, scale: Vec::new() }
+    fn check(&self) -> Result<()> {
+        for (name, steps) in [("fine_steps", self.fine_steps), ("coarse_steps", self.coarse_steps)] {
+            if steps < EARLY_ROUND {
+                return Err(Error::invalid(name, format!("is {steps}, but must be at least {EARLY_ROUND}")));
+            }
+        }
+        if !(1.0..).contains(&self.default_regions) {
+            return Err(Error::invalid(
+                "default_regions",
+                format!("is {}, but must be at least 1", self.default_regions),
+            ));
+        }
+        let mut weights =
+            self.fine_mix.into_iter().chain(self.coarse_mix).chain([self.handover, self.crowding]);
+        match weights.find(|weight| !weight.is_finite()) {
+            Some(weight) => Err(Error::invalid("settings", format!("hold {weight}, but must be finite"))),
+            None => Ok(()),
+        }
     }
 
     fn fit_fine(&self, lessons: &[Lesson], run: &Run<'_>) -> Result<Mlp> {
@@ -161,23 +172,12 @@ impl Recipe {
                         seed,
                     ),
                 });
-            let steps = if round == 0 { self.fine_steps / 3 } else { self.fine_steps };
-            network = Some(Fitting { steps, seed: self.seed, ..self.fine.clone() }.fit(&gather(&examples))?);
+            let steps = steps_in(round, self.fine_steps);
+            let fitting =
+                Fitting { hidden: vec![32, 32], steps, noise: 0.05, seed: self.seed, ..Fitting::default() };
+            network = Some(fitting.fit(&gather(&examples))?);
         }
         Ok(network.expect("there was a round"))
-    }
-
-    /// Runs the fine stage. Returns what is left for the coarse one, and the heights of each lesson's merges.
-    fn hand_over(&self, lessons: &[Lesson], fine: &Mlp, threads: &Threads) -> (Vec<Lesson>, Vec<Vec<f32>>) {
-        let finish = |lesson: &Lesson| {
-            let graph = lesson.merged(&mut fine_scorer(fine, self.fine_mix), Until::Score(self.handover));
-            let heights = graph.merges.iter().scan(0f32, |height, merge| {
-                *height = height.max(sigmoid(merge.score));
-                Some(*height)
-            });
-            (lesson.after(&graph), heights.collect())
-        };
-        threads.map(lessons, finish).into_iter().unzip()
     }
 
     /// The lesson `n` is kept from the network `n % networks.len()`.
@@ -186,42 +186,27 @@ impl Recipe {
         let (mut networks, mut examples) = (Vec::new(), vec![Examples::default(); lessons.len()]);
         for round in 0..ROUNDS {
             run.checkpoint(round, ROUNDS)?;
-            run.threads().for_each(
-                lessons.iter().zip(&mut examples).enumerate(),
-                |(index, (lesson, examples))| {
-                    examples.append(&match networks.chunks(1).nth(index % folds) {
-                        None => lesson.coarse_examples(&mut fine_scorer(fine, self.fine_mix)),
-                        Some(network) => lesson
-                            .coarse_examples(&mut Jury::new(network, &lesson.graph).scorer(self.order_mix)),
-                    });
-                },
-            );
-            let steps = if round + 1 < ROUNDS { self.coarse_steps / 3 } else { self.coarse_steps };
+            let add_examples = |(index, (lesson, examples)): (usize, (&Lesson, &mut Examples))| {
+                examples.append(&match networks.chunks(1).nth(index % folds) {
+                    None => lesson.coarse_examples(&mut fine_scorer(fine, self.fine_mix)),
+                    Some(network) => lesson.coarse_examples(&mut coarse_scorer(network, self.coarse_mix)),
+                });
+            };
+            run.threads().for_each(lessons.iter().zip(&mut examples).enumerate(), add_examples);
             let fitted = run.threads().map(0..folds, |fold| {
                 let seen = examples.iter().enumerate().filter(|(index, _)| index % folds != fold);
-                let fitting = Fitting { steps, seed: self.seed ^ fold as u64, ..self.coarse.clone() };
+                let fitting = Fitting {
+                    hidden: vec![64, 32],
+                    steps: steps_in(round, self.coarse_steps),
+                    noise: 0.2,
+                    weight_decay: 0.2,
+                    seed: self.seed ^ fold as u64,
+                    ..Fitting::default()
+                };
                 fitting.fit(&gather(seen.map(|(_, examples)| examples)))
             });
             networks = fitted.into_iter().collect::<Result<_>>()?;
         }
         Ok(networks)
     }
-}
-
-/// The heights of evenly spaced levels. The mean number of regions falls by a constant factor a step, from all the
-/// leaves to `default_regions` at the default level, and by another from there to 1.
-fn scale(fine: Vec<Vec<f32>>, coarse: Vec<Vec<f32>>, default_regions: f32) -> Vec<f32> {
-    let heights: Vec<_> =
-        fine.into_iter().zip(coarse).map(|(fine, coarse)| [fine, coarse].concat()).collect();
-    let heights = Heights::new(&heights);
-    let default_regions = default_regions.min(heights.most_regions());
-    let height = |step: usize| {
-        let (level, default) = (step as f32 / SCALE_STEPS as f32, Hierarchy::DEFAULT_LEVEL);
-        heights.leaving(if level < default {
-            default_regions * (heights.most_regions() / default_regions).powf(1.0 - level / default)
-        } else {
-            default_regions.powf((1.0 - level) / (1.0 - default))
-        })
-    };
-    [0.0].into_iter().chain((1..SCALE_STEPS).map(height)).chain([2.0]).collect()
 }
