@@ -60,16 +60,19 @@ class Network(nn.Module):
         )
         return [[x - x.mean((2, 3), keepdim=True)] for x in (first + conv2, conv3, conv4 + conv5)]
 
-    def decode(self, features: list[list[Tensor]]) -> tuple[Tensor, Tensor]:
-        """The embedding and the logits of the maps."""
+    def decode(self, features: list[list[Tensor]], size: torch.Size) -> tuple[Tensor, Tensor]:
+        """The embedding and the logits of the maps, for an image of `size`."""
         x = embedding = features[-1][0]
         for level, maps in reversed(list(enumerate(features))):
             name, (rows, columns) = f"head.{level}", maps[0].shape[2:]
             terms = [self.layer(f"{name}.trunk{index}", each) for index, each in enumerate(maps)]
             if self.has(f"{name}.coarser"):
-                tokens = len(features[level + 1]) > 1
-                size = (rows, columns) if tokens else (2 * x.shape[2], 2 * x.shape[3])
-                coarser = F.interpolate(self.layer(f"{name}.coarser", x), size, mode="bilinear")
+                coarser, scales = self.layer(f"{name}.coarser", x), [2.0, 2.0]
+                if len(features[level + 1]) > 1:
+                    # Tokens span the image, and cells a little more; one repeated token covers that.
+                    scales = [int(size[axis]) / int(x.shape[2 + axis]) / 2 ** (level + 1) for axis in (0, 1)]
+                    coarser = F.pad(coarser, (0, 1, 0, 1), mode="replicate")
+                coarser = F.interpolate(coarser, scale_factor=scales, mode="bilinear")
                 terms.append(coarser[:, :, :rows, :columns])
             x, block = F.relu(sum(terms[1:], terms[0])), 0
             while self.has(f"{name}.block{block}a"):
@@ -84,11 +87,11 @@ class Network(nn.Module):
     def raw_outputs(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         pixels = ((rgb.to(self.mean.dtype) - self.mean) / self.deviation).permute(0, 3, 1, 2)
         if self.trunk is None:
-            return self.decode(self.mobilenet_maps(pixels))
+            return self.decode(self.mobilenet_maps(pixels), rgb.shape[1:])
         if not self.is_repnet:
-            return self.decode([*self.mobilenet_maps(pixels), dinov2_maps(self.trunk, pixels)])
+            return self.decode([*self.mobilenet_maps(pixels), dinov2_maps(self.trunk, pixels)], rgb.shape[1:])
         skips = self.repnet_skips(pixels, ResNetMaps(self.trunk)(pixels))
-        x, maps = self.decode(skips)
+        x, maps = self.decode(skips, rgb.shape[1:])
         coarse = F.interpolate(skips[2][0], scale_factor=2, mode="bilinear")
         x = x + skips[1][0] + coarse[:, :, : x.shape[2], : x.shape[3]]
         branch = self.layer("head.fuse.b", F.relu(self.layer("head.fuse.a", x)))
