@@ -94,7 +94,7 @@ pub(crate) struct Network {
 
 /// The layers that the model file holds.
 enum Own {
-    Ours(MobileNet, Decoder),
+    Ours(Box<MobileNet>, Box<Decoder>),
     Paper(Option<ResNet>, Box<RepNet>),
 }
 
@@ -108,8 +108,8 @@ impl Network {
         let (inputs, &Architecture { trunk, ref levels, embedding }) = (architecture.inputs()?, architecture);
         let own = match trunk {
             Trunk::MobileNet | Trunk::Dinov2 => Own::Ours(
-                MobileNet::load(source, architecture.mobilenet_stages())?,
-                Decoder::load(source, &inputs, levels, embedding)?,
+                Box::new(MobileNet::load(source, architecture.mobilenet_stages())?),
+                Box::new(Decoder::load(source, &inputs, levels, embedding)?),
             ),
             Trunk::ResNet | Trunk::TunedResNet => Own::Paper(
                 (trunk == Trunk::TunedResNet).then(|| ResNet::load(source)).transpose()?,
