@@ -42,7 +42,7 @@ def time_onnx(graph: bytes, x: Tensor, threads: int, runs: int) -> float:
 def time_cpu(network: Network, folder: Path) -> list[tuple[int, str, float]]:
     """Threads, peer and milliseconds. Leaves PyTorch's outputs in the folder."""
     rgb = torch.from_numpy(np.fromfile(folder / "rgb", np.uint8).reshape(1, 321, 481, 3))
-    for index, output in enumerate(network(rgb)):
+    for index, output in enumerate(network.forward(rgb)):
         output[0].numpy().tofile(folder / f"output{index}")
     graph, runs = exported(network, rgb), 31 if network.trunk is None else 3 if network.is_repnet else 7
     times = [(threads, "ONNX Runtime", time_onnx(graph, rgb, threads, runs)) for threads in (2, 1)]
