@@ -16,7 +16,7 @@ macro_rules! built_in {
         const FILES: &[&[u8]] = &[];
     };
 }
-built_in!("fast", "best");
+built_in!("fast", "best", "paper");
 
 /// The built-in model of this name, or else the model file at this path.
 ///

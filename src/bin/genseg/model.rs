@@ -11,7 +11,7 @@ use genseg::{Result, Run};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelArgs {
-    /// A built-in model (fast, best) or a model file
+    /// A built-in model (fast, best, paper) or a model file
     #[arg(long, default_value = "fast", value_name = "NAME_OR_PATH")]
     pub model: PathBuf,
     /// Where the network runs: cpu, cuda, cuda:INDEX or auto
