@@ -1,5 +1,4 @@
-# What .ci/c-quick and .ci/c-full share. Every cargo call passes `--features capi`, because cbindgen changes the
-# features of shared dependencies, and a call without it would compile them again.
+# What .ci/c-quick and .ci/c-full share.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
@@ -57,5 +56,5 @@ run_examples() {
 run_tests() {
     cmake_build tests/c_api "$work/$1" "$2"
     ctest --test-dir "$work/$1/build" --output-on-failure --no-tests=error
-    GENSEG_CPP_TESTS=$work/$1/build cargo test --release --features capi --test capi_agreement -- --ignored "${@:3}"
+    GENSEG_CPP_TESTS=$work/$1/build cargo test --release --test capi_agreement -- --ignored "${@:3}"
 }

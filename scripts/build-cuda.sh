@@ -18,7 +18,7 @@ if ! command -v nvcc >/dev/null; then
     export LIBRARY_PATH=$toolkit/lib:$home/lib/stubs
 fi
 
-options=(--release --locked --features cuda,capi)
+options=(--release --locked --features cuda)
 cargo clippy "${options[@]}" --all-targets -- --deny warnings
 cargo rustc "${options[@]}" --lib --crate-type cdylib
 cargo build "${options[@]}" --bin genseg
@@ -27,7 +27,7 @@ benchmark=$(cargo build "${options[@]}" --bench network --message-format json |
 
 bundle=$CARGO_TARGET_DIR/genseg-cuda
 mkdir -p "$bundle"
-cp --parents benches/peers/{network,timing}.py examples/sample.jpg "$bundle"
+cp --parents benches/peers/{network*,timing}.py examples/sample.jpg "$bundle"
 strip "$benchmark" -o "$bundle/network"
 strip "$CARGO_TARGET_DIR/release/genseg" -o "$bundle/genseg"
 # A dictionary that spans both programs stores what they share once.
