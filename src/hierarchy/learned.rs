@@ -16,10 +16,12 @@ pub(crate) mod output {
     /// The share of annotators who put the two regions apart.
     pub const APART: usize = 0;
     /// Whether any annotator does.
+    #[cfg(feature = "train")]
     pub const APART_FOR_ANY: usize = 1;
     /// How much the annotators' labels tell of which of the two a pixel is in.
     pub const INFORMATION: usize = 2;
     /// How much of the border lies on drawn boundaries.
+    #[cfg(feature = "train")]
     pub const DRAWN: usize = 3;
     /// The outputs of the fine network.
     pub const FINE: usize = 4;

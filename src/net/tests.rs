@@ -175,10 +175,13 @@ fn assert_trunk_matches(
         candle_core::safetensors::load(file.path(), rgb.device()).unwrap().into_iter().collect();
     let found = forward(&find_trunk(repository, None, &run).unwrap(), &ops, &ops.pixels(&rgb).unwrap(), &run);
     assert_eq!(found.len(), expected.len());
+    // The scalar level multiplies floats, so it shows the network to be right; the others round to 16 bits.
+    let tolerance =
+        if std::env::var("GENSEG_SIMD").is_ok_and(|level| level == "scalar") { 2e-4 } else { 5e-3 };
     for (found, (name, expected)) in found.iter().zip(&expected) {
         assert_eq!(found.dims(), expected.dims());
         let [found, expected] = [found, expected].map(|map| map.flatten_all().unwrap().to_vec1().unwrap());
-        assert_close(name, &found, &expected, 2e-3);
+        assert_close(name, &found, &expected, tolerance);
     }
 }
 

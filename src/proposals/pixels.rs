@@ -167,6 +167,7 @@ impl PixelMask {
         Rle::from_flips(self.size, &flips.filter(|&flip| flip < self.size.area()).collect::<Vec<_>>())
     }
 
+    #[cfg(feature = "io")]
     pub(crate) fn runs(&self) -> &[Range<u32>] {
         &self.runs
     }
