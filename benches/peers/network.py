@@ -46,7 +46,7 @@ def time_cpu(network: Network, folder: Path) -> list[tuple[int, str, float]]:
         output[0].numpy().tofile(folder / f"output{index}")
     graph, runs = exported(network, rgb), 31 if network.trunk is None else 3 if network.is_repnet else 7
     times = [(threads, "ONNX Runtime", time_onnx(graph, rgb, threads, runs)) for threads in (2, 1)]
-    times.append((2, "PyTorch", median_ms(runs, partial(network, rgb))))
+    times.append((2, "PyTorch", median_ms(runs, partial(network.forward, rgb))))
     if network.trunk is not None and network.is_repnet:
         pixels = torch.randn(1, 3, 321, 481)
         graph = exported(ResNetMaps(network.trunk).eval(), pixels)

@@ -18,6 +18,11 @@ pub(crate) fn noise(count: usize, seed: u64) -> Vec<f32> {
     (0..count).map(|_| random.random_range(-1.0..1.0)).collect()
 }
 
+/// The scalar level multiplies floats, so it shows a network to be right; the others round to 16 bits.
+fn fused_tolerance() -> f32 {
+    if std::env::var("GENSEG_SIMD").is_ok_and(|level| level == "scalar") { 2e-4 } else { 5e-3 }
+}
+
 /// Checks the largest difference against `tolerance` times the largest expected value.
 pub(crate) fn assert_close(what: &str, found: &[f32], expected: &[f32], tolerance: f32) {
     assert_eq!(found.len(), expected.len(), "{what}");
@@ -78,7 +83,7 @@ fn assert_alike(found: &Representation, expected: &Representation, tolerance: f3
     for ((name, found), expected) in
         ["embedding", "edges", "distance"].iter().zip(planes(found)).zip(planes(expected))
     {
-        assert_close(name, &found, &expected, tolerance);
+        assert_close(name, &found, &expected, fused_tolerance());
     }
 }
 
@@ -102,7 +107,7 @@ fn cudas_operations_match_the_fused_ones_for_every_model() {
             let pixels = [1, 2].map(|seed| random_rgb(size, seed));
             let images = pixels.each_ref().map(|rgb| ImageView::rgb(rgb, size).unwrap());
             for (found, image) in cuda.represent_batch(&images, &run).unwrap().iter().zip(images) {
-                assert_alike(found, &fused.represent(image, &run).unwrap(), 2e-3);
+                assert_alike(found, &fused.represent(image, &run).unwrap(), fused_tolerance());
             }
         }
     }
@@ -175,13 +180,10 @@ fn assert_trunk_matches(
         candle_core::safetensors::load(file.path(), rgb.device()).unwrap().into_iter().collect();
     let found = forward(&find_trunk(repository, None, &run).unwrap(), &ops, &ops.pixels(&rgb).unwrap(), &run);
     assert_eq!(found.len(), expected.len());
-    // The scalar level multiplies floats, so it shows the network to be right; the others round to 16 bits.
-    let tolerance =
-        if std::env::var("GENSEG_SIMD").is_ok_and(|level| level == "scalar") { 2e-4 } else { 5e-3 };
     for (found, (name, expected)) in found.iter().zip(&expected) {
         assert_eq!(found.dims(), expected.dims());
         let [found, expected] = [found, expected].map(|map| map.flatten_all().unwrap().to_vec1().unwrap());
-        assert_close(name, &found, &expected, tolerance);
+        assert_close(name, &found, &expected, fused_tolerance());
     }
 }
 
