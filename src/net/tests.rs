@@ -83,7 +83,7 @@ fn assert_alike(found: &Representation, expected: &Representation, tolerance: f3
     for ((name, found), expected) in
         ["embedding", "edges", "distance"].iter().zip(planes(found)).zip(planes(expected))
     {
-        assert_close(name, &found, &expected, fused_tolerance());
+        assert_close(name, &found, &expected, tolerance);
     }
 }
 

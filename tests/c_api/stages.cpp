@@ -81,8 +81,9 @@ void regions_of_a_scene_are_masked_and_suppressed() {
     CHECK(left.object().pixels() == columns<std::uint8_t>([](int x) { return x < 20; }));
     CHECK(wide.object().superpixels() == std::vector<std::uint32_t>{0, 1} && wide.object().info().area == 40 * HEIGHT);
 
-    const Objects kept = suppress({left.object(0, 0.5f), wide.object(0, 0.9f), left.object(1, 0.7f)}, 0.5f);
+    const Objects kept = suppress({left.object(0, 0.5f), wide.object(0, 0.9f), left.object(1, 0.7f)}, 0.4f);
     CHECK(kept.size() == 2 && kept[0].info().bounds.width == 40 && kept[1].class_index == 1 && kept[1].score == 0.7f);
+    CHECK(suppress({left.object(0, 0.5f), wide.object(0, 0.9f)}, 0.5f).size() == 2);
     CHECK(suppress({}, 0).size() == 0);
 }
 
