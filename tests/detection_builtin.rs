@@ -63,10 +63,10 @@ fn pycocotools_decodes_the_librarys_masks_from_the_commands_files() {
         write_npy(&folder.path().join("masks.npy"), masks.mapv(f32::from).view()).unwrap();
         output_of(Command::new("python3").arg("tests/oracles/coco_results.py").arg(folder.path()));
     }
-    assert_eq!(
-        read_results(&folder.path().join("results.json")).unwrap()[0].category.as_deref(),
-        Some("aeroplane")
-    );
+    let results = read_results(&folder.path().join("results.json")).unwrap();
+    let mut best: Vec<_> = results[..4].iter().map(|result| result.category.as_deref().unwrap()).collect();
+    best.sort_unstable();
+    assert_eq!(best, ["aeroplane", "aeroplane", "person", "person"]);
     assert_eq!(read_image(folder.path().join("000032.detections.png")).unwrap().view().size(), scene.size());
 }
 
