@@ -6,12 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use candle_core::Tensor;
 use ndarray::{Array2, ArrayView2, Axis, concatenate};
 
-use super::layers::{Conv, ConvPlan, POINT, Source, Stored, spending};
-use super::ops::{Backend, Ops, PIXEL_CHANNELS};
+use super::layers::{Conv, ConvPlan, POINT, Source, spending};
+use super::ops::{Ops, PIXEL_CHANNELS};
 use super::pretrained::{Checkpoint, Layer};
 use crate::kernels::Activation::{Gelu, Identity};
 use crate::kernels::Resampling;
-use crate::{Result, Run, Size, Weights};
+use crate::{Result, Run, Size};
 
 pub(super) const REPOSITORY: &str = "facebook/dinov2-small";
 pub(super) const CHANNELS: usize = 384;
@@ -45,11 +45,6 @@ struct Block {
 }
 
 impl Dinov2 {
-    /// Reads the checkpoint as `transformers` publishes it.
-    pub fn read(path: &Path, backend: &Backend) -> Result<Self> {
-        Self::load(&mut Stored { weights: &Checkpoint::convert(path, import)?, backend })
-    }
-
     pub fn load(source: &mut dyn Source) -> Result<Self> {
         let patches = ConvPlan::new(POINT, PATCH * PATCH * PIXEL_CHANNELS, CHANNELS, Identity);
         // The class token rides in the row where other layers have their biases.
@@ -174,52 +169,45 @@ impl Block {
     }
 }
 
-/// Joins the queries, keys and values into one layer, and folds each layer scale into the layer before it.
-fn import(checkpoint: &Checkpoint<'_>) -> Result<Weights> {
-    let mut weights = Weights::default();
-    checkpoint
-        .layer("embeddings.patch_embeddings.projection", &[CHANNELS, 3, PATCH, PATCH])?
-        .write(&mut weights, "patches");
-    let tokens = |name, count| -> Result<Array2<f32>> {
-        Ok(checkpoint
-            .tensor(name, &[1, count, CHANNELS])?
-            .into_shape_with_order((count, CHANNELS))
-            .expect("the length is kept"))
-    };
-    let positions = tokens("embeddings.position_embeddings", POSITIONS * POSITIONS + 1)?;
-    let class_token = &tokens("embeddings.cls_token", 1)?.row(0) + &positions.row(0);
-    Layer { matrix: positions.slice_move(ndarray::s![1.., ..]), biases: class_token }
-        .write(&mut weights, "tokens");
-    for layer in 0..LAYERS {
-        let vector = |part: &str| checkpoint.vector(&format!("encoder.layer.{layer}.{part}"), CHANNELS);
-        let linear = |part: &str, outputs, inputs| {
-            checkpoint.layer(&format!("encoder.layer.{layer}.{part}"), &[outputs, inputs])
-        };
-        let norm = |part| -> Result<Layer> {
-            let matrix = vector(&format!("{part}.weight"))?.insert_axis(Axis(0));
-            Ok(Layer { matrix, biases: vector(&format!("{part}.bias"))? })
-        };
-        let attention = |part| linear(&format!("attention.attention.{part}"), CHANNELS, CHANNELS);
-        let (q, k, v) = (attention("query")?, attention("key")?, attention("value")?);
-        let qkv = Layer {
-            matrix: concatenate![Axis(1), q.matrix, k.matrix, v.matrix],
-            biases: concatenate![Axis(0), q.biases, k.biases, v.biases],
-        };
-        let parts = [
-            ("norm1", norm("norm1")?),
-            ("qkv", qkv),
-            (
-                "mix",
-                linear("attention.output.dense", CHANNELS, CHANNELS)?
-                    .scaled(&vector("layer_scale1.lambda1")?),
-            ),
-            ("norm2", norm("norm2")?),
-            ("widen", linear("mlp.fc1", HIDDEN, CHANNELS)?),
-            ("narrow", linear("mlp.fc2", CHANNELS, HIDDEN)?.scaled(&vector("layer_scale2.lambda1")?)),
-        ];
-        for (part, values) in parts {
-            values.write(&mut weights, &format!("{layer}.{part}"));
+/// The checkpoint as `transformers` publishes it.
+pub(super) fn published(path: &Path) -> Result<Checkpoint> {
+    Checkpoint::open(path, |checkpoint, name, inputs, outputs| match name.split_once('.') {
+        Some((layer, part)) => block_layer(checkpoint, layer, part, [outputs, inputs]),
+        None if name == "patches" => {
+            checkpoint.layer("embeddings.patch_embeddings.projection", &[CHANNELS, 3, PATCH, PATCH])
         }
-    }
-    Ok(weights)
+        None => {
+            let tokens = |name, count| -> Result<Array2<f32>> {
+                let tokens = checkpoint.tensor(name, &[1, count, CHANNELS])?;
+                Ok(tokens.into_shape_with_order((count, CHANNELS)).expect("the length is kept"))
+            };
+            let positions = tokens("embeddings.position_embeddings", POSITIONS * POSITIONS + 1)?;
+            let class_token = &tokens("embeddings.cls_token", 1)?.row(0) + &positions.row(0);
+            Ok(Layer { matrix: positions.slice_move(ndarray::s![1.., ..]), biases: class_token })
+        }
+    })
+}
+
+/// Joins the queries, keys and values into one layer, and folds each layer scale into the layer before it.
+fn block_layer(checkpoint: &Checkpoint, layer: &str, part: &str, shape: [usize; 2]) -> Result<Layer> {
+    let vector = |part: &str| checkpoint.vector(&format!("encoder.layer.{layer}.{part}"), CHANNELS);
+    let linear =
+        |part: &str, shape: [usize; 2]| checkpoint.layer(&format!("encoder.layer.{layer}.{part}"), &shape);
+    Ok(match part {
+        "qkv" => {
+            let attention = |part| linear(&format!("attention.attention.{part}"), [CHANNELS; 2]);
+            let (q, k, v) = (attention("query")?, attention("key")?, attention("value")?);
+            Layer {
+                matrix: concatenate![Axis(1), q.matrix, k.matrix, v.matrix],
+                biases: concatenate![Axis(0), q.biases, k.biases, v.biases],
+            }
+        }
+        "mix" => linear("attention.output.dense", shape)?.scaled(&vector("layer_scale1.lambda1")?),
+        "widen" => linear("mlp.fc1", shape)?,
+        "narrow" => linear("mlp.fc2", shape)?.scaled(&vector("layer_scale2.lambda1")?),
+        norm => Layer {
+            matrix: vector(&format!("{norm}.weight"))?.insert_axis(Axis(0)),
+            biases: vector(&format!("{norm}.bias"))?,
+        },
+    })
 }

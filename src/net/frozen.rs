@@ -6,10 +6,11 @@ use candle_core::Tensor;
 
 use super::decoder::Features;
 use super::dinov2::{self, Dinov2};
-use super::layers::Stored;
+use super::layers::Source;
 use super::network::Trunk;
 use super::ops::{Backend, Ops};
 use super::resnet::{self, ResNet};
+use super::stored::load_stored;
 use super::{NetOptions, find_trunk};
 use crate::{Result, Run, Size};
 
@@ -24,16 +25,14 @@ impl Frozen {
     /// The frozen part of `trunk`, which must have one, from the hub or the trunk folder.
     pub fn fetch(trunk: Trunk, options: &NetOptions, backend: &Backend, run: &Run<'_>) -> Result<Self> {
         let find = |repository| find_trunk(repository, options.trunk_folder.as_deref(), run);
-        if trunk == Trunk::Dinov2 {
-            return Ok(Self::Dinov2(Arc::new(Dinov2::read(&find(dinov2::REPOSITORY)?, backend)?)));
-        }
-        let weights = &resnet::import(&find(resnet::REPOSITORY)?)?;
-        Ok(Self::ResNet(Arc::new(ResNet::load(&mut Stored { weights, backend })?)))
+        let published = match trunk {
+            Trunk::Dinov2 => dinov2::published(&find(dinov2::REPOSITORY)?)?,
+            _ => resnet::published(&find(resnet::REPOSITORY)?)?,
+        };
+        load_stored(&published, backend, run.threads(), |source| Self::load(trunk, source))
     }
 
-    /// As [`Self::fetch`], with other weights than the published ones.
-    #[cfg(test)]
-    pub fn load(trunk: Trunk, source: &mut dyn super::layers::Source) -> Result<Self> {
+    pub fn load(trunk: Trunk, source: &mut dyn Source) -> Result<Self> {
         Ok(match trunk {
             Trunk::Dinov2 => Self::Dinov2(Arc::new(Dinov2::load(source)?)),
             _ => Self::ResNet(Arc::new(ResNet::load(source)?)),

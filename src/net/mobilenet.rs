@@ -143,42 +143,26 @@ impl Block {
     }
 }
 
-/// Converts timm's `mobilenetv3_large_100`, where training starts.
+/// timm's `mobilenetv3_large_100`, where training starts.
 #[cfg(any(test, feature = "train"))]
-pub(crate) fn import(path: &std::path::Path) -> Result<crate::Weights> {
-    super::pretrained::Checkpoint::convert(path, |checkpoint| {
-        let mut weights = crate::Weights::default();
-        checkpoint
-            .normalised("conv_stem", "bn1", &[CHANNELS[0], 3, 3, 3])?
-            .write(&mut weights, "mobilenet.stem");
-        let mut inputs = CHANNELS[0];
-        for &BlockPlan { name, window, expanded, squeezed, outputs, .. } in STAGES.into_iter().flatten() {
-            let depthwise = ("depthwise", "conv_dw", [expanded, 1, window.size, window.size]);
-            let project = |conv| ("project", conv, [outputs, expanded, 1, 1]);
-            let convs = if expanded == inputs {
-                vec![depthwise, project("conv_pw")]
-            } else {
-                vec![("expand", "conv_pw", [expanded, inputs, 1, 1]), depthwise, project("conv_pwl")]
-            };
-            for ((part, conv, shape), norm) in convs.into_iter().zip(1..) {
-                let layer = checkpoint.normalised(
-                    &format!("blocks.{name}.{conv}"),
-                    &format!("blocks.{name}.bn{norm}"),
-                    &shape,
-                )?;
-                layer.write(&mut weights, &format!("mobilenet.{name}.{part}"));
-            }
-            if squeezed > 0 {
-                for (part, conv, shape) in [
-                    ("squeeze", "reduce", [squeezed, expanded, 1, 1]),
-                    ("excite", "expand", [expanded, squeezed, 1, 1]),
-                ] {
-                    let layer = checkpoint.layer(&format!("blocks.{name}.se.conv_{conv}"), &shape)?;
-                    layer.write(&mut weights, &format!("mobilenet.{name}.{part}"));
-                }
-            }
-            inputs = outputs;
-        }
-        Ok(weights)
+pub(crate) fn published(path: &std::path::Path) -> Result<super::pretrained::Checkpoint> {
+    super::pretrained::Checkpoint::open(path, |checkpoint, name, rows, outputs| {
+        let Some((block, part)) = name.trim_start_matches("mobilenet.").rsplit_once('.') else {
+            return checkpoint.normalised("conv_stem", "bn1", &[outputs, 3, 3, 3]);
+        };
+        let (named, point) = (|part: &str| format!("blocks.{block}.{part}"), [outputs, rows, 1, 1]);
+        // The first block has no expansion, and numbers the rest from 1.
+        let is_first = block == STAGES[0][0].name;
+        let square = [outputs, 1, rows.isqrt(), rows.isqrt()];
+        let (conv, norm, shape) = match (part, is_first) {
+            ("squeeze", _) => return checkpoint.layer(&named("se.conv_reduce"), &point),
+            ("excite", _) => return checkpoint.layer(&named("se.conv_expand"), &point),
+            ("expand", _) => ("conv_pw", "bn1", point),
+            ("depthwise", true) => ("conv_dw", "bn1", square),
+            ("depthwise", false) => ("conv_dw", "bn2", square),
+            (_, true) => ("conv_pw", "bn2", point),
+            (_, false) => ("conv_pwl", "bn3", point),
+        };
+        checkpoint.normalised(&named(conv), &named(norm), &shape)
     })
 }

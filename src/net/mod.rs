@@ -9,10 +9,11 @@ pub(crate) mod layers;
 pub(crate) mod mobilenet;
 pub(crate) mod network;
 pub(crate) mod ops;
-mod pretrained;
+pub(crate) mod pretrained;
 mod repnet;
 pub(crate) mod resnet;
 mod semantic;
+pub(crate) mod stored;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -26,9 +27,8 @@ pub(crate) use catalogue::find_trunk;
 pub use catalogue::{MODEL_NAMES, find_model};
 use decoder::EMBEDDING_STRIDE;
 pub use device::Device;
-use frozen::Frozen;
-use layers::{Stored, spending};
-use network::{Architecture, Network};
+use layers::spending;
+use network::Network;
 use ops::{Backend, Planes};
 
 /// A GPU takes images in batches of about this many pixels; more gains nothing.
@@ -70,11 +70,8 @@ impl RepresentationNet {
     /// [`BadWeights`](crate::Error::BadWeights) if they are incomplete; [`File`](crate::Error::File) if the trunk cannot be
     /// had; [`Device`](crate::Error::Device) or [`Unsupported`](crate::Error::Unsupported) if the device cannot.
     pub fn from_weights(weights: Weights, options: &NetOptions, run: &Run<'_>) -> Result<Self> {
-        let architecture = Architecture::of(&weights)?;
         let (device, backend) = options.device.open(options.half)?;
-        let source = &mut Stored { weights: &weights, backend: &backend };
-        let network =
-            Network::load(&architecture, source, |trunk| Frozen::fetch(trunk, options, &backend, run))?;
+        let network = Network::stored(&weights, options, &backend, run)?;
         Ok(Self { network, backend, weights, device })
     }
 

@@ -3,14 +3,16 @@
 use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
+use super::NetOptions;
 use super::decoder::{Decoder, Features, InputPlan, LevelPlan, Outputs};
 use super::dinov2;
 use super::frozen::Frozen;
 use super::layers::{Source, spending};
 use super::mobilenet::{self, MobileNet};
-use super::ops::Ops;
+use super::ops::{Backend, Ops};
 use super::repnet::{self, RepNet};
 use super::resnet::ResNet;
+use super::stored::load_stored;
 use crate::{Error, Result, Run, Weights};
 
 /// Beside DINOv2, MobileNet runs only as far as stride 8, for detail.
@@ -99,7 +101,7 @@ enum Own {
 }
 
 impl Network {
-    /// `frozen` is called only if the architecture has such a trunk, and once the rest has loaded.
+    /// `frozen` is called only if the architecture has such a trunk.
     pub fn load(
         architecture: &Architecture,
         source: &mut dyn Source,
@@ -119,6 +121,14 @@ impl Network {
         Ok(Self {
             own,
             frozen: matches!(trunk, Trunk::Dinov2 | Trunk::ResNet).then(|| frozen(trunk)).transpose()?,
+        })
+    }
+
+    /// The network that a model file describes, for inference.
+    pub fn stored(weights: &Weights, options: &NetOptions, backend: &Backend, run: &Run<'_>) -> Result<Self> {
+        let architecture = Architecture::of(weights)?;
+        load_stored(weights, backend, run.threads(), |source| {
+            Self::load(&architecture, source, |trunk| Frozen::fetch(trunk, options, backend, run))
         })
     }
 

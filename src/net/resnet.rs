@@ -10,7 +10,7 @@ use super::ops::{Ops, PIXEL_CHANNELS};
 use super::pretrained::Checkpoint;
 use crate::kernels::Activation::{Identity, Relu};
 use crate::kernels::Window;
-use crate::{Result, Run, Weights};
+use crate::{Result, Run};
 
 pub(crate) const REPOSITORY: &str = "timm/resnet50.a1_in1k";
 /// The channels of `conv2` to `conv5`.
@@ -34,8 +34,8 @@ struct Block {
     dilated: bool,
 }
 
-/// The convolutions of a block, each with its name and its norm's in timm's checkpoint. The fourth is the shortcut.
-fn convolutions(stage: usize, block: usize) -> Vec<(&'static str, &'static str, ConvPlan)> {
+/// The convolutions of a block, each with its name in timm's checkpoint. The fourth is the shortcut.
+fn convolutions(stage: usize, block: usize) -> Vec<(&'static str, ConvPlan)> {
     let (outputs, inner) = (CHANNELS[stage], CHANNELS[stage] / 4);
     let (inputs, stride) = match (stage, block) {
         (0, 0) => (STEM_CHANNELS, 1),
@@ -45,16 +45,12 @@ fn convolutions(stage: usize, block: usize) -> Vec<(&'static str, &'static str, 
     };
     let shortcut = ConvPlan::new(Window { size: 1, stride }, inputs, outputs, Identity);
     let mut plans = vec![
-        ("conv1", "bn1", ConvPlan::new(POINT, inputs, inner, Relu)),
-        ("conv2", "bn2", ConvPlan::new(Window { size: 3, stride }, inner, inner, Relu)),
-        ("conv3", "bn3", ConvPlan::new(POINT, inner, outputs, Relu)),
+        ("conv1", ConvPlan::new(POINT, inputs, inner, Relu)),
+        ("conv2", ConvPlan::new(Window { size: 3, stride }, inner, inner, Relu)),
+        ("conv3", ConvPlan::new(POINT, inner, outputs, Relu)),
     ];
-    plans.extend((block == 0).then_some(("downsample.0", "downsample.1", shortcut)));
+    plans.extend((block == 0).then_some(("downsample.0", shortcut)));
     plans
-}
-
-fn block_name(stage: usize, block: usize) -> String {
-    format!("layer{}.{block}", stage + 1)
 }
 
 impl ResNet {
@@ -90,7 +86,7 @@ impl Block {
     fn load(source: &mut dyn Source, stage: usize, block: usize) -> Result<Self> {
         let mut convs = convolutions(stage, block)
             .into_iter()
-            .map(|(conv, _, plan)| plan.load(source, &format!("resnet.{}.{conv}", block_name(stage, block))));
+            .map(|(conv, plan)| plan.load(source, &format!("resnet.layer{}.{block}.{conv}", stage + 1)));
         let mut next = || convs.next().expect("a block has three convolutions");
         Ok(Self {
             narrow: next()?,
@@ -111,23 +107,16 @@ impl Block {
     }
 }
 
-/// Converts timm's `resnet50`, folding its batch norms into the convolutions.
-pub(crate) fn import(path: &Path) -> Result<Weights> {
-    Checkpoint::convert(path, |checkpoint| {
-        let mut weights = Weights::default();
-        let stem = checkpoint.normalised("conv1", "bn1", &[STEM_CHANNELS, 3, STEM.size, STEM.size])?;
-        stem.write(&mut weights, "resnet.conv1");
-        for (stage, &blocks) in BLOCKS.iter().enumerate() {
-            for block in 0..blocks {
-                let name = block_name(stage, block);
-                for (conv, norm, ConvPlan { window, inputs, outputs, .. }) in convolutions(stage, block) {
-                    let (conv, norm) = (format!("{name}.{conv}"), format!("{name}.{norm}"));
-                    let layer =
-                        checkpoint.normalised(&conv, &norm, &[outputs, inputs, window.size, window.size])?;
-                    layer.write(&mut weights, &format!("resnet.{conv}"));
-                }
-            }
-        }
-        Ok(weights)
+/// timm's `resnet50`, with its batch norms folded into the convolutions.
+pub(crate) fn published(path: &Path) -> Result<Checkpoint> {
+    Checkpoint::open(path, |checkpoint, name, rows, outputs| {
+        let conv = name.trim_start_matches("resnet.");
+        let norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1");
+        let shape = match conv {
+            "conv1" => [outputs, 3, STEM.size, STEM.size],
+            _ if conv.ends_with("conv2") => [outputs, rows / 9, 3, 3],
+            _ => [outputs, rows, 1, 1],
+        };
+        checkpoint.normalised(conv, &norm, &shape)
     })
 }

@@ -7,8 +7,10 @@ use rand_chacha::ChaCha8Rng;
 
 use super::decoder::LevelPlan;
 use super::dinov2::Dinov2;
-use super::layers::{Source, write_layer};
-use super::network::Trunk;
+use super::frozen::Frozen;
+use super::layers::Source;
+use super::network::{Architecture, Trunk};
+use super::stored::{load_stored, write_layer};
 use super::*;
 use crate::{Error, Threads};
 
@@ -40,7 +42,9 @@ impl Source for Invented {
         let scale = gain * (3.0 / inputs as f32).sqrt();
         let values = noise((inputs + 1) * outputs, self.1).iter().map(|value| value * scale).collect();
         write_layer(&mut self.0, name, values, outputs);
-        Stored { weights: &self.0, backend: &Backend::cpu() }.layer(name, inputs, outputs, gain)
+        load_stored(&self.0, &Backend::cpu(), &Threads::single(), |source| {
+            source.layer(name, inputs, outputs, gain)
+        })
     }
 }
 
@@ -65,9 +69,11 @@ pub(crate) fn random_weights(architecture: &Architecture) -> Weights {
 
 /// A network on `backend` whose frozen trunk, if it has one, comes from `trunk`.
 fn net_on(backend: Backend, weights: &Weights, trunk: &Weights, device: Device) -> RepresentationNet {
-    let frozen = |kind| Frozen::load(kind, &mut Stored { weights: trunk, backend: &backend });
-    let source = &mut Stored { weights, backend: &backend };
-    let network = Network::load(&Architecture::of(weights).unwrap(), source, frozen).unwrap();
+    let (threads, architecture) = (&Threads::single(), &Architecture::of(weights).unwrap());
+    let frozen = |kind| load_stored(trunk, &backend, threads, |source| Frozen::load(kind, source));
+    let network =
+        load_stored(weights, &backend, threads, |source| Network::load(architecture, source, frozen))
+            .unwrap();
     RepresentationNet { network, backend, weights: weights.clone(), device }
 }
 
@@ -190,9 +196,10 @@ fn assert_trunk_matches(
 #[test]
 #[ignore = "needs the model hub and PyTorch"]
 fn mobilenet_matches_pytorch() {
-    assert_trunk_matches(mobilenet::REPOSITORY, Size::new(131, 98), |path, ops, pixels, _| {
-        let source = &mut Stored { weights: &mobilenet::import(path).unwrap(), backend: &Backend::cpu() };
-        mobilenet::MobileNet::load(source, mobilenet::CHANNELS.len()).unwrap().forward(ops, pixels).unwrap()
+    assert_trunk_matches(mobilenet::REPOSITORY, Size::new(131, 98), |path, ops, pixels, run| {
+        let load = |source: &mut dyn Source| mobilenet::MobileNet::load(source, mobilenet::CHANNELS.len());
+        let trunk = load_stored(&mobilenet::published(path).unwrap(), &Backend::cpu(), run.threads(), load);
+        trunk.unwrap().forward(ops, pixels).unwrap()
     });
 }
 
@@ -201,7 +208,9 @@ fn mobilenet_matches_pytorch() {
 fn dinov2_matches_pytorch() {
     for size in [Size::new(481, 321), Size::new(70, 560)] {
         assert_trunk_matches(dinov2::REPOSITORY, size, |path, ops, pixels, run| {
-            Dinov2::read(path, &Backend::cpu()).unwrap().forward(ops, pixels, run).unwrap()
+            let trunk =
+                load_stored(&dinov2::published(path).unwrap(), &Backend::cpu(), run.threads(), Dinov2::load);
+            trunk.unwrap().forward(ops, pixels, run).unwrap()
         });
     }
 }
@@ -210,8 +219,13 @@ fn dinov2_matches_pytorch() {
 #[ignore = "needs the model hub and PyTorch"]
 fn resnet_matches_pytorch() {
     assert_trunk_matches(resnet::REPOSITORY, Size::new(131, 92), |path, ops, pixels, run| {
-        let source = &mut Stored { weights: &resnet::import(path).unwrap(), backend: &Backend::cpu() };
-        let features = resnet::ResNet::load(source).unwrap().forward(ops, pixels, run).unwrap();
+        let trunk = load_stored(
+            &resnet::published(path).unwrap(),
+            &Backend::cpu(),
+            run.threads(),
+            resnet::ResNet::load,
+        );
+        let features = trunk.unwrap().forward(ops, pixels, run).unwrap();
         features.into_iter().flat_map(|features| features.maps).collect()
     });
 }

@@ -108,7 +108,7 @@ impl Body for Fused {
     ) -> Result<Storage> {
         let (shape, outputs) = (shape_of(x)?, filter.weights.dim(1)?);
         let pack = |[weights]: [&[f32]; 1]| PackedConv::new(weights, filter.window, shape.channels, outputs);
-        let packed = match &filter.packed {
+        let packed = match filter.packed.get() {
             Some(packed) => packed,
             None => &with_values([&filter.weights], pack)?,
         };

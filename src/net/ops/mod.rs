@@ -13,7 +13,7 @@ mod tape;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use candle_core::{DType, Device, Result, Storage, Tensor};
 
@@ -34,7 +34,13 @@ pub(crate) struct Filter {
     pub weights: Tensor,
     pub window: Window,
     /// The CPU body's form of weights that do not change.
-    pub packed: Option<PackedConv>,
+    pub packed: Arc<OnceLock<PackedConv>>,
+}
+
+impl Filter {
+    pub fn new(weights: Tensor, window: Window) -> Self {
+        Self { weights, window, packed: Arc::default() }
+    }
 }
 
 /// One image's outputs, row by row, in main memory.

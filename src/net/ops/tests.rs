@@ -67,7 +67,7 @@ fn convolutions() {
             let residual = [2, height.div_ceil(window.stride), width.div_ceil(window.stride), 12];
             for shapes in [&[&x[..], &[taps * 8 + 1, 12], &residual][..], &[&x, &[taps * 8 + 1, 12]]] {
                 check(&what, shapes, |ops, inputs| {
-                    let filter = Filter { weights: inputs[1].clone(), window, packed: None };
+                    let filter = Filter::new(inputs[1].clone(), window);
                     ops.conv(&inputs[0], &filter, inputs.get(2), then)
                 });
             }
@@ -107,7 +107,7 @@ fn pooling_dilation_and_centring() {
         check("sum", &[&x, &x], |ops, inputs| ops.add(&inputs[0], &inputs[1]));
         check("centring", &[&x], |ops, inputs| ops.centre(&inputs[0]));
         check("dilation", &[&x, &[9 * 8 + 1, 8]], |ops, inputs| {
-            let filter = Filter { weights: inputs[1].clone(), window: WINDOWS[0], packed: None };
+            let filter = Filter::new(inputs[1].clone(), WINDOWS[0]);
             Ok(ops.dilated(&inputs[0], |x| Ok(ops.conv(x, &filter, None, Activation::Identity)?)).unwrap())
         });
     }

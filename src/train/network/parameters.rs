@@ -8,7 +8,8 @@ use rand_distr::StandardNormal;
 
 use super::data::{Purpose, random_for};
 use super::recipe::Recipe;
-use crate::net::layers::{Source, read_layer, write_layer};
+use crate::net::layers::Source;
+use crate::net::stored::{Layers, write_layer};
 use crate::{Error, Precision, Result, Weights};
 
 const HEAD_PREFIX: &str = "head.";
@@ -24,7 +25,7 @@ const WARM_UP_SHARE: f64 = 0.05;
 /// Hands the network variables, and notes how fast each weight may change.
 pub(super) struct Builder<'a> {
     recipe: &'a Recipe,
-    trunk: &'a Weights,
+    trunk: &'a dyn Layers,
     /// Without it the head is new.
     head: Option<&'a Weights>,
     random: ChaCha8Rng,
@@ -37,12 +38,13 @@ pub(super) struct Builder<'a> {
 impl Source for Builder<'_> {
     fn layer(&mut self, name: &str, inputs: usize, outputs: usize, gain: f32) -> Result<Tensor> {
         let in_head = name.starts_with(HEAD_PREFIX);
-        let values = match if in_head { self.head } else { Some(self.trunk) } {
+        let values = match if in_head { self.head.map(|head| head as &dyn Layers) } else { Some(self.trunk) }
+        {
             None => {
                 let weight = |_| self.random.sample::<f32, _>(StandardNormal) * gain / (inputs as f32).sqrt();
                 (0..inputs * outputs).map(weight).chain(vec![0.0; outputs]).collect()
             }
-            Some(start) => read_layer(start, name, inputs, outputs)?,
+            Some(start) => start.parts(name, inputs, outputs)?.concat(),
         };
         // With the norms folded in, one output's weights can be a thousand times another's: no one rate suits both.
         let (rate, decay) =
@@ -64,7 +66,7 @@ impl Source for Builder<'_> {
 impl<'a> Builder<'a> {
     pub fn new(
         recipe: &'a Recipe,
-        trunk: &'a Weights,
+        trunk: &'a dyn Layers,
         head: Option<&'a Weights>,
         device: &'a Device,
     ) -> Self {

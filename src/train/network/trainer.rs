@@ -17,9 +17,10 @@ use super::recipe::{EmbeddingLoss, Recipe};
 use super::{Losses, Training};
 use crate::net::decoder::Outputs;
 use crate::net::frozen::Frozen;
-use crate::net::layers::Stored;
 use crate::net::network::{Architecture, Network, Trunk};
 use crate::net::ops::{Backend, Ops};
+use crate::net::pretrained::Checkpoint;
+use crate::net::stored::Layers;
 use crate::net::{assemble, find_trunk, mobilenet, resnet};
 use crate::{Error, Result, Run, Size, Threads, Weights};
 
@@ -38,7 +39,7 @@ pub(super) struct Trainer<'a> {
 }
 
 /// The network to train, and the published weights of its trunk if training starts from those.
-fn starting_point(training: &Training, run: &Run<'_>) -> Result<(Architecture, Option<Weights>)> {
+fn starting_point(training: &Training, run: &Run<'_>) -> Result<(Architecture, Option<Checkpoint>)> {
     let Training { recipe, start, options, mobilenet_folder, .. } = training;
     let mut architecture = match (start, &recipe.architecture) {
         (Some(start), _) => Architecture::of(start)?,
@@ -47,7 +48,7 @@ fn starting_point(training: &Training, run: &Run<'_>) -> Result<(Architecture, O
             return Err(Error::invalid("recipe", "has no [architecture], so it needs a model to start from"));
         }
     };
-    let resnet = || resnet::import(&find_trunk(resnet::REPOSITORY, options.trunk_folder.as_deref(), run)?);
+    let resnet = || resnet::published(&find_trunk(resnet::REPOSITORY, options.trunk_folder.as_deref(), run)?);
     let published = match (architecture.trunk, start) {
         (Trunk::Dinov2, _) if recipe.whole_trunk => {
             return Err(Error::invalid("whole_trunk", "is true, but DINOv2 cannot be trained"));
@@ -58,7 +59,7 @@ fn starting_point(training: &Training, run: &Run<'_>) -> Result<(Architecture, O
         }
         (Trunk::TunedResNet, None) => Some(resnet()?),
         (Trunk::MobileNet | Trunk::Dinov2, None) => {
-            Some(mobilenet::import(&find_trunk(mobilenet::REPOSITORY, mobilenet_folder.as_deref(), run)?)?)
+            Some(mobilenet::published(&find_trunk(mobilenet::REPOSITORY, mobilenet_folder.as_deref(), run)?)?)
         }
         _ => None,
     };
@@ -95,7 +96,7 @@ impl<'a> Trainer<'a> {
         }
         let mut base = training.start.clone().unwrap_or_default();
         base.set_setting(Architecture::SETTING, &architecture);
-        let trunk = published.as_ref().unwrap_or(&base);
+        let trunk = published.as_ref().map_or(&base as &dyn Layers, |published| published);
         let mut builder = Builder::new(recipe, trunk, training.start.as_ref(), &backend.device);
         let network =
             Network::load(&architecture, &mut builder, |trunk| Frozen::fetch(trunk, options, backend, run))?;
@@ -113,9 +114,7 @@ impl<'a> Trainer<'a> {
         let parameters = builder.finish()?;
         let teacher = training.teacher.as_ref().map(|weights| -> Result<_> {
             let backend = &backend.with_half(options.half)?;
-            let source = &mut Stored { weights, backend };
-            let frozen = |trunk| Frozen::fetch(trunk, options, backend, run);
-            Ok((Network::load(&Architecture::of(weights)?, source, frozen)?, backend.ops(run.threads())))
+            Ok((Network::stored(weights, options, backend, run)?, backend.ops(run.threads())))
         });
         let (threads, device) = (run.threads(), backend.device.clone());
         Ok(Self {
