@@ -34,10 +34,20 @@ pub(crate) fn cosine(a: &[f32], b: &[f32]) -> f32 {
     dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(1e-12)
 }
 
-/// Adds `weight` times `values` to `sums`.
+/// Adds `weight` times `values` to the first of `sums`.
 #[inline(always)]
 pub(crate) fn add_scaled(sums: &mut [f32], weight: f32, values: &[f32]) {
-    for (sum, value) in sums.iter_mut().zip(values) {
+    let sums = &mut sums[..values.len()];
+    let ((sum_blocks, sum_rest), (blocks, rest)) =
+        (sums.as_chunks_mut::<LANES>(), values.as_chunks::<LANES>());
+    for (sums, block) in sum_blocks.iter_mut().zip(blocks) {
+        let mut added = *sums;
+        for lane in 0..LANES {
+            added[lane] += weight * block[lane];
+        }
+        *sums = added;
+    }
+    for (sum, value) in sum_rest.iter_mut().zip(rest) {
         *sum += weight * value;
     }
 }

@@ -4,7 +4,7 @@
 //! means fitting every model's score again.
 
 use super::graph::{Graph, Node, Outline};
-use super::measure::squared_distance;
+use crate::algo::vectors::squared_gap;
 
 const BORDER: usize = 16;
 const CONTRAST: usize = 9;
@@ -51,16 +51,16 @@ pub(crate) fn pair(graph: &Graph, border: u32, features: &mut Vec<f32>) {
         y,
     ]);
 
-    let gap = squared_distance(graph.mean(sides[0]), graph.mean(sides[1]));
+    let gap = squared_gap(graph.mean(sides[0]), graph.mean(sides[1]));
     let [a, b] = [small, large].map(Look::of);
-    let colour_gap = squared_distance(&a.colour, &b.colour);
+    let colour_gap = squared_gap(&a.colour, &b.colour);
     features.extend::<[f32; CONTRAST]>([
         log2(gap + 0.003),
         gap.sqrt().min(10.0),
         log2(gap / (a.scatter + b.scatter + 0.01) + 0.003),
         log2(colour_gap + 1e-4),
         log2(colour_gap / (a.variance + b.variance) + 0.01),
-        log2(squared_distance(&a.hue, &b.hue) + 1e-5),
+        log2(squared_gap(&a.hue, &b.hue) + 1e-5),
         a.brightness - b.brightness,
         (a.texture - b.texture).abs(),
         a.texture + b.texture,

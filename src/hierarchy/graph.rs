@@ -5,8 +5,9 @@ use std::collections::hash_map::Entry;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use super::adjacency::Borders;
-use super::measure::{self, BorderSums, RegionSums, squared_distance};
+use super::measure::{self, BorderSums, RegionSums};
 use super::source::Cues;
+use crate::algo::vectors::squared_gap;
 use crate::{LabelMap, Threads};
 
 /// A region as it is now. It keeps the number of one of its leaves.
@@ -211,7 +212,7 @@ impl Graph {
     }
 
     fn add_up(&mut self, kept: u32, absorbed: u32, shared: Outline) {
-        let gap = squared_distance(self.mean(kept), self.mean(absorbed));
+        let gap = squared_gap(self.mean(kept), self.mean(absorbed));
         let [node, other] =
             self.nodes.get_disjoint_mut([kept as usize, absorbed as usize]).expect("two nodes");
         let share = other.area as f32 / (node.area + other.area) as f32;

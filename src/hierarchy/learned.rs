@@ -9,6 +9,7 @@ use super::agglomerate::{Until, agglomerate};
 use super::features::{self, PAIR, log2};
 use super::graph::{Graph, Merge};
 use crate::algo::mlp::{Mlp, Scratch, sigmoid};
+use crate::algo::vectors::dot;
 use crate::{Error, Result, Run, Weights};
 
 /// What the networks predict of a pair, by position among their outputs.
@@ -127,10 +128,6 @@ impl Settings {
         let within = ((height - low) / (high - low).max(f32::MIN_POSITIVE)).clamp(0.0, 1.0);
         ((upper - 1) as f32 + within) / (self.scale.len() - 1) as f32
     }
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 pub(crate) fn fine_scorer(

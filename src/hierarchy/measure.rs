@@ -7,6 +7,7 @@ use ndarray::ArrayView3;
 use super::adjacency::{Borders, Crack, spans};
 use super::features::log2;
 use super::source::Cues;
+use crate::algo::vectors::{add_scaled, dot, squared_gap};
 use crate::kernels::simd::dispatch;
 use crate::{Embedding, LabelMap, Representation, Size};
 
@@ -177,12 +178,7 @@ impl Regions {
         let cells = embedding.values().to_slice().expect("row-major");
         let mut squares = vec![0.0; cells.len() / channels];
         for (square, cell) in squares.iter_mut().zip(cells.chunks_exact(channels)) {
-            *square = sum_over(
-                cell,
-                cell,
-                #[inline(always)]
-                |a, _| a * a,
-            );
+            *square = dot(cell, cell);
         }
         self.means = vec![0.0; self.areas.len() * channels];
         for (region, y, columns) in spans {
@@ -192,7 +188,7 @@ impl Regions {
             while start < columns.end {
                 let end = columns.end.min((column + 1) * stride);
                 let weight = (end - start) as f32;
-                add_scaled(sum, &cells[(first + column) * channels..][..channels], weight);
+                add_scaled(sum, weight, &cells[(first + column) * channels..][..channels]);
                 self.sums[*region].scatter += weight * squares[first + column];
                 (start, column) = (end, column + 1);
             }
@@ -201,51 +197,13 @@ impl Regions {
             self.means.chunks_exact_mut(channels).zip(&mut self.sums).zip(&self.areas)
         {
             mean.iter_mut().for_each(|value| *value /= area as f32);
-            sums.scatter = (sums.scatter - area as f32 * sum_over(mean, mean, |a, _| a * a)).max(0.0);
+            sums.scatter = (sums.scatter - area as f32 * dot(mean, mean)).max(0.0);
         }
     }
 }
 
 /// Distances beyond this many pixels tell no more, and could overflow their sums.
 const MAX_DISTANCE: f32 = 1e4;
-
-#[inline(always)]
-fn add_scaled(sums: &mut [f32], values: &[f32], weight: f32) {
-    let ((sum_blocks, sum_rest), (blocks, rest)) = (sums.as_chunks_mut::<16>(), values.as_chunks::<16>());
-    for (sums, block) in sum_blocks.iter_mut().zip(blocks) {
-        let mut added = *sums;
-        for lane in 0..16 {
-            added[lane] += weight * block[lane];
-        }
-        *sums = added;
-    }
-    for (sum, value) in sum_rest.iter_mut().zip(rest) {
-        *sum += weight * value;
-    }
-}
-
-/// The sum of `term` over two vectors, in an order that compiles to SIMD.
-#[inline(always)]
-fn sum_over(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a_blocks.iter().zip(b_blocks) {
-        for lane in 0..8 {
-            sums[lane] += term(a[lane], b[lane]);
-        }
-    }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f32>()
-}
-
-#[inline(always)]
-pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
-    sum_over(
-        a,
-        b,
-        #[inline(always)]
-        |a, b| (a - b) * (a - b),
-    )
-}
 
 /// Measures `borders`. Without a network's output only their lengths and edge strengths are known.
 pub(super) fn borders(borders: &Borders, cues: &Cues<'_>) -> Vec<BorderSums> {
@@ -282,8 +240,8 @@ fn slopes(embedding: &Embedding) -> Vec<f32> {
     let mut slopes = Vec::with_capacity(rows * columns);
     for y in 0..rows {
         slopes.extend((0..columns).map(|x| {
-            let across = squared_distance(cell(y, x.saturating_sub(1)), cell(y, x + 1));
-            (across + squared_distance(cell(y.saturating_sub(1), x), cell(y + 1, x))).sqrt()
+            let across = squared_gap(cell(y, x.saturating_sub(1)), cell(y, x + 1));
+            (across + squared_gap(cell(y.saturating_sub(1), x), cell(y + 1, x))).sqrt()
         }));
     }
     slopes
