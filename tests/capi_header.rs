@@ -11,6 +11,6 @@ fn the_committed_header_is_current() {
     }
     assert!(
         std::fs::read_to_string(COMMITTED).unwrap().lines().eq(GENERATED.lines()),
-        "include/genseg.h is out of date: UPDATE_HEADER=1 cargo test --release --features capi --test capi_header"
+        "include/genseg.h is out of date: UPDATE_HEADER=1 cargo test --release --test capi_header"
     );
 }

@@ -9,6 +9,7 @@ mod inputs;
 mod model;
 #[cfg(feature = "nn")]
 mod objects;
+mod print;
 mod progress;
 #[cfg(feature = "train")]
 mod samples;
@@ -20,6 +21,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use genseg::{Result, Run, Threads};
+
+/// It takes memory in huge pages and reuses it; with the system's, first touches were a third of a short run.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Splits any photograph into regions.
 #[derive(Parser)]

@@ -1,14 +1,14 @@
 //! `genseg eval bsds`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use genseg::eval::{Evaluator, Measures, Protocol, ResultKind, ResultOptions, TableFormat, even_thresholds};
 use genseg::io::truth::Unpaired;
 use genseg::segmenter::Method;
-use genseg::{Error, Result, Run};
+use genseg::{Result, Run};
 
 use crate::model::{SegmenterArgs, wrong_usage};
+use crate::print;
 use crate::progress::with_bar;
 
 /// How many levels are scored by default where each is a run of its own.
@@ -106,17 +106,12 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     };
     let name = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
 
-    let text = if args.json {
-        serde_json::to_string(&report).expect("a report is plain data")
-    } else {
-        report.to_string()
-    };
     // Printed first, so that a folder that cannot be written does not cost the scores.
-    let printed = writeln!(std::io::stdout(), "{text}");
+    let printed = if args.json { print::json(&report) } else { print::text(&report) };
     if let Some(folder) = &args.output {
         report.write(folder, &args.name.unwrap_or(name), args.tables)?;
     }
-    printed.map_err(|cause| Error::file("standard output", cause))
+    printed
 }
 
 impl Args {

@@ -1,6 +1,5 @@
 //! `genseg eval detections` and `genseg eval proposals`.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +10,7 @@ use genseg::io::write_whole;
 use genseg::{Error, Result, Run};
 
 use crate::dataset::DatasetArgs;
+use crate::print;
 
 #[derive(clap::Args)]
 struct Common {
@@ -66,12 +66,7 @@ impl Common {
     }
 
     fn print(&self, scores: &impl serde::Serialize, table: &[String]) -> Result<()> {
-        let text = if self.json {
-            serde_json::to_string(scores).expect("scores are plain data")
-        } else {
-            table.join("\n")
-        };
-        writeln!(std::io::stdout(), "{text}").map_err(|cause| Error::file("standard output", cause))
+        if self.json { print::json(scores) } else { print::text(table.join("\n")) }
     }
 }
 

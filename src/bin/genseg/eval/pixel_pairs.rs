@@ -7,6 +7,7 @@ use genseg::io::truth::pair_images;
 use genseg::net::{Device, NetOptions, RepresentationNet};
 use genseg::{Result, Run};
 
+use crate::print;
 use crate::progress::with_bar;
 
 /// Prints how well colour, texture and embeddings tell whether two pixels lie in one segment (DGS, table 2)
@@ -48,12 +49,10 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     let models = args.model.iter().map(load).collect::<Result<Vec<_>>>()?;
     let rows = with_bar("scoring", run, |run, _| pixel_pair_accuracy(&models, &validation, &test, run))?;
     if args.json {
-        println!("{:#}", serde_json::json!(rows));
-        return Ok(());
+        return print::json(&rows);
     }
-    println!("Anywhere  Nearby  Representation");
-    for row in rows {
-        println!("{:7.2}% {:6.2}%  {}", 100.0 * row.anywhere, 100.0 * row.nearby, row.name);
-    }
-    Ok(())
+    print::text("Anywhere  Nearby  Representation")?;
+    rows.iter().try_for_each(|row| {
+        print::text(format_args!("{:7.2}% {:6.2}%  {}", 100.0 * row.anywhere, 100.0 * row.nearby, row.name))
+    })
 }

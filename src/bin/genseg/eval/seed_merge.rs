@@ -4,6 +4,7 @@ use genseg::seeds::DgsParams;
 use genseg::train::seed_merger::accuracy;
 use genseg::{Result, Run};
 
+use crate::print;
 use crate::progress::with_bar;
 use crate::samples::SampleArgs;
 
@@ -24,6 +25,5 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     let (training, held_out) = args.samples.split(args.held_out)?;
     let params = args.settings.unwrap_or_default();
     let accuracy = with_bar("scoring", run, |run, _| accuracy(&training, &held_out, &params, run))?;
-    println!("{:#}", serde_json::json!(accuracy));
-    Ok(())
+    print::json(&accuracy)
 }

@@ -1,13 +1,13 @@
 //! `genseg train merge-score`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use genseg::hierarchy::HierarchyBuilder;
 use genseg::io::write_whole;
 use genseg::train::merge_score::{Recipe, fit, score};
-use genseg::{Error, Result, Run, Weights};
+use genseg::{Result, Run, Weights};
 
+use crate::print;
 use crate::progress::with_bar;
 use crate::samples::SampleArgs;
 
@@ -38,6 +38,5 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     }
     let builder = HierarchyBuilder::default().with_weights(&model)?;
     let scores = with_bar("scoring", run, |run, _| score(&held_out, &builder, run))?;
-    writeln!(std::io::stdout(), "{:#}", serde_json::json!(scores))
-        .map_err(|cause| Error::file("standard output", cause))
+    print::json(&scores)
 }

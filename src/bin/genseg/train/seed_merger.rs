@@ -7,6 +7,7 @@ use genseg::seeds::DgsParams;
 use genseg::train::seed_merger::{Options, fit};
 use genseg::{Result, Run, Weights};
 
+use crate::print;
 use crate::progress::with_bar;
 use crate::samples::SampleArgs;
 
@@ -38,6 +39,5 @@ pub fn execute(args: Args, run: &Run<'_>) -> Result<()> {
     options.search_samples = args.search;
     let report = with_bar("fitting", run, |run, _| fit(&training, &held_out, &options, &mut model, run))?;
     write_whole(&args.model, |file| file.write_all(&model.to_bytes()))?;
-    println!("{:#}", serde_json::json!({ "settings": DgsParams::of_model(&model)?, "held_out": report }));
-    Ok(())
+    print::json(&serde_json::json!({ "settings": DgsParams::of_model(&model)?, "held_out": report }))
 }
