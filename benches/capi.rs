@@ -1,13 +1,9 @@
 //! The cost of calling from C++: the same work through genseg.hpp and the shared library, and from Rust, in turn.
-//!
-//! ```text
-//! packaging/install.sh target/prefix
-//! PKG_CONFIG_PATH=$PWD/target/prefix/lib/pkgconfig cargo bench --features capi --bench capi
-//! ```
 #![allow(unsafe_code, reason = "it calls a C++ module")]
 
+mod common;
+
 use std::hint::black_box;
-use std::process::Command;
 use std::time::Instant;
 
 use genseg::crf::{DenseCrf, Grid, Kernel, Unary};
@@ -22,16 +18,12 @@ type Refine = unsafe extern "C" fn(*const u8, usize, usize, *const f32, usize, *
 type LongestStep = unsafe extern "C" fn(*const u8, usize, usize) -> f64;
 
 const LABELS: usize = 21;
-const MODULE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/capi_host.so");
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let compile = "c++ -std=c++17 -O2 -shared -fPIC benches/capi_host.cpp -o \"$0\" \
-        $(pkg-config --cflags --libs genseg) -Wl,-rpath,\"$(pkg-config --variable=libdir genseg)\"";
-    let built = Command::new("sh").args(["-c", compile, MODULE]).status()?;
-    assert!(built.success(), "install the library first, as the top of benches/capi.rs shows");
+    let module = common::compile_cpp("benches/capi_host.cpp", &["-shared", "-fPIC"]);
     // SAFETY: the module is the one just built, and the three types are those in capi_host.cpp.
     let (segment, refine, longest_step): (Segment, Refine, LongestStep) = unsafe {
-        let module = Box::leak(Box::new(libloading::Library::new(MODULE)?));
+        let module = Box::leak(Box::new(libloading::Library::new(module)?));
         (*module.get("segment")?, *module.get("refine")?, *module.get("longest_step_ms")?)
     };
 

@@ -1,4 +1,4 @@
-//! What the benchmarks share: timing, peak memory, the data folder and the Python peers.
+//! What the benchmarks share: timing, peak memory, the data folder, C++ hosts and the Python peers.
 #![allow(dead_code, reason = "each benchmark uses its own part")]
 
 use std::ffi::OsStr;
@@ -46,4 +46,31 @@ pub fn peer<T: serde::de::DeserializeOwned>(
         .expect("python3 runs");
     assert!(output.status.success(), "{} failed", script.display());
     serde_json::from_slice(&output.stdout).expect("the peer prints JSON")
+}
+
+/// Installs the C library in cargo's scratch folder, and builds `source` against it. Returns the result's path.
+pub fn compile_cpp(source: &str, flags: &[&str]) -> PathBuf {
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let (prefix, built) = (scratch.join("prefix"), scratch.join(Path::new(source).file_stem().unwrap()));
+    let succeeds = |command: &mut Command| assert!(command.status().unwrap().success(), "{command:?} failed");
+    // What cargo tells a running benchmark would make the build scripts of some dependencies run again.
+    let own = std::env::vars_os().map(|(name, _)| name).filter(|name| {
+        ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+    });
+    succeeds(own.fold(Command::new("packaging/install.sh").arg(&prefix), Command::env_remove));
+    let prefix = prefix.display();
+    let library =
+        [format!("-I{prefix}/include"), format!("-L{prefix}/lib"), format!("-Wl,-rpath,{prefix}/lib")];
+    let mut compiler = Command::new("c++");
+    succeeds(
+        compiler
+            .args(["-std=c++17", "-O2", source])
+            .args(flags)
+            .args(library)
+            .args(["-lgenseg", "-o"])
+            .arg(&built),
+    );
+    built
 }

@@ -1,4 +1,4 @@
-//! Times each network beside the same graph in other runtimes, and checks that the outputs agree.
+//! Checks each network against the same graph in PyTorch, and times trunks, training and CUDA beside it.
 //!
 //! The arguments `cpu`, `training` and `cuda` pick tables, by default the first two; others name models. Frozen
 //! trunks come from `TRUNK_FOLDER` or the hub, but for `cuda` they get seeded random weights and no download.
@@ -27,12 +27,6 @@ struct Bench {
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    if let [task, model, folder, trunk_folder, threads] = &arguments[..]
-        && task == "measure"
-    {
-        let bench = Bench { model: model.clone(), folder: folder.into(), trunk_folder: trunk_folder.into() };
-        return cpu::measure(&bench, threads.parse().expect("a thread count"));
-    }
     let (mut tables, mut models): (Vec<_>, Vec<_>) = arguments
         .iter()
         .map(String::as_str)
@@ -48,7 +42,7 @@ fn main() -> Result<()> {
         let bench = Bench::new(model, scratch.path(), tables.contains(&"cuda"))?;
         for &table in &tables {
             match table {
-                "cpu" => cpu::table(&bench),
+                "cpu" => cpu::report(&bench)?,
                 "cuda" => gpu::table(&bench)?,
                 _ if index == 0 => training::table(&bench)?,
                 _ => {}

@@ -8,6 +8,7 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,31 +31,30 @@ def exported(module: nn.Module, x: Tensor) -> bytes:
     return graph.getvalue()
 
 
-def time_onnx(graph: bytes, x: Tensor, threads: int, runs: int) -> float:
+def open_session(graph: bytes, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(graph, options)
+    return onnxruntime.InferenceSession(graph, options)
+
+
+def time_onnx(graph: bytes, x: Tensor, runs: int) -> float:
+    session = open_session(graph, 2)
     return median_ms(runs, lambda: session.run(None, {"x": x.numpy()}))
 
 
-def time_cpu(network: Network, folder: Path) -> list[tuple[int, str, float]]:
-    """Threads, peer and milliseconds. Leaves PyTorch's outputs in the folder."""
+def time_trunk(network: Network, folder: Path) -> tuple[str, float] | None:
+    """The peer and its milliseconds for the frozen trunk, if any. Leaves PyTorch's outputs in the folder."""
     rgb = torch.from_numpy(np.fromfile(folder / "rgb", np.uint8).reshape(1, 321, 481, 3))
     for index, output in enumerate(network.forward(rgb)):
         output[0].numpy().tofile(folder / f"output{index}")
-    graph, runs = exported(network, rgb), 31 if network.trunk is None else 3 if network.is_repnet else 7
-    times = [(threads, "ONNX Runtime", time_onnx(graph, rgb, threads, runs)) for threads in (2, 1)]
-    times.append((2, "PyTorch", median_ms(runs, partial(network.forward, rgb))))
-    if network.trunk is not None and network.is_repnet:
+    if network.trunk is None:
+        return None
+    if network.is_repnet:
         pixels = torch.randn(1, 3, 321, 481)
-        graph = exported(ResNetMaps(network.trunk).eval(), pixels)
-        times.append((2, "ONNX Runtime, the trunk alone", time_onnx(graph, pixels, 2, runs)))
-    elif network.trunk is not None:
-        trunk = partial(network.trunk, torch.randn(1, 3, 322, 476))
-        times.append((2, "PyTorch, the trunk alone", median_ms(runs, trunk)))
-    return times
+        return "ONNX Runtime", time_onnx(exported(ResNetMaps(network.trunk).eval(), pixels), pixels, 9)
+    return "PyTorch", median_ms(9, partial(network.trunk, torch.randn(1, 3, 322, 476)))
 
 
 def time_training(network: Network) -> float:
@@ -103,7 +103,7 @@ def main(task: str, folder: str, trunk_folder: str) -> None:
         print(json.dumps(time_cuda(network)))
     else:
         torch.set_num_threads(2)
-        print(json.dumps(time_training(network) if task == "training" else time_cpu(network, Path(folder))))
+        print(json.dumps(time_training(network) if task == "training" else time_trunk(network, Path(folder))))
 
 
 if __name__ == "__main__":

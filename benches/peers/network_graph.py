@@ -12,7 +12,7 @@ LAST_BLOCKS = ("0.0", "1.1", "2.2", "4.1", "5.2")
 
 
 class Network(nn.Module):
-    def __init__(self, model: str, trunk_folder: str) -> None:
+    def __init__(self, model: str, trunk_folder: str | None) -> None:
         super().__init__()
         tensors = load_file(model)
         self.layers = nn.ModuleDict()
