@@ -57,7 +57,16 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match execute(Cli::parse()) {
+    let cli = Cli::parse();
+    if cli.threads > 0 {
+        // candle computes the losses of training on threads of its own, and only this limits them.
+        #[allow(unsafe_code)]
+        // SAFETY: no other thread has started.
+        unsafe {
+            std::env::set_var("RAYON_NUM_THREADS", cli.threads.to_string());
+        }
+    }
+    match execute(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");

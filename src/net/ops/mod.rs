@@ -1,7 +1,7 @@
 //! The networks' operations, on `[image, row, column, channel]` tensors.
 //!
 //! Each has two bodies: SIMD kernels for the CPU, and cuBLAS with small kernels for CUDA. The backward passes are
-//! written once, here, and reach candle's tape as custom operations.
+//! written once, here.
 
 mod fused;
 #[cfg(any(test, feature = "cuda"))]
@@ -19,7 +19,7 @@ use candle_core::{DType, Device, Result, Storage, Tensor};
 
 use crate::kernels::{Activation, PackedConv, Resampling, Shape, Window};
 use crate::{Size, Threads};
-use tape::{record, untracked};
+use tape::{Tape, untracked};
 
 /// Red, green, blue and a zero: every channel count is a multiple of four, which CUDA loads at once.
 pub(crate) const PIXEL_CHANNELS: usize = 4;
@@ -135,9 +135,9 @@ impl Backend {
         #[cfg(any(test, feature = "cuda"))]
         if let Some(launcher) = &self.launcher {
             let body = gpu::Gpu { launcher: launcher.clone(), dtype: self.dtype };
-            return Ops { body: Arc::new(body), threads: Threads::single() };
+            return Ops { body: Arc::new(body), threads: Threads::single(), tape: Tape::default() };
         }
-        Ops { body: Arc::new(fused::Fused(threads.clone())), threads: threads.clone() }
+        Ops { body: Arc::new(fused::Fused(threads.clone())), threads: threads.clone(), tape: Tape::default() }
     }
 }
 
@@ -146,6 +146,7 @@ impl Backend {
 pub(crate) struct Ops {
     body: Arc<dyn Body>,
     threads: Threads,
+    tape: Tape,
 }
 
 impl Ops {
@@ -168,12 +169,12 @@ impl Ops {
         then: Activation,
     ) -> Result<Tensor> {
         let inputs = [Some(x), Some(&filter.weights), residual];
-        if needs_own_step(then, inputs) {
+        if needs_own_step(then) && self.tracks(inputs) {
             return self.activate(&self.conv(x, filter, residual, Activation::Identity)?, then);
         }
         let (body, window, has_residual) = (self.body.clone(), filter.window, residual.is_some());
         let shape = window.output(shape_of(x)?, filter.weights.dim(1)?);
-        record(
+        self.record(
             self.body.conv(x, filter, residual, then)?,
             shape,
             inputs,
@@ -197,12 +198,12 @@ impl Ops {
         then: Activation,
     ) -> Result<Tensor> {
         let inputs = [Some(x), Some(weights), None];
-        if needs_own_step(then, inputs) {
+        if needs_own_step(then) && self.tracks(inputs) {
             return self.activate(&self.depthwise(x, weights, window, Activation::Identity)?, then);
         }
         let body = self.body.clone();
         let shape = window.output(shape_of(x)?, weights.dim(1)?);
-        record(
+        self.record(
             self.body.depthwise(x, weights, window, then)?,
             shape,
             inputs,
@@ -219,7 +220,7 @@ impl Ops {
 
     fn activate(&self, x: &Tensor, activation: Activation) -> Result<Tensor> {
         let body = self.body.clone();
-        record(
+        self.record(
             self.body.activate(x, activation)?,
             shape_of(x)?,
             [Some(x), None, None],
@@ -232,7 +233,7 @@ impl Ops {
         let shape = shape_of(x)?;
         let share = 1.0 / (shape.height * shape.width) as f32;
         let means = self.body.channel_sums(x, None, share)?;
-        record(means, pooled(shape), [Some(x), None, None], move |[x, ..], _, _, dy| {
+        self.record(means, pooled(shape), [Some(x), None, None], move |[x, ..], _, _, dy| {
             Ok([Some((dy * f64::from(share))?.broadcast_as(x.shape())?), None, None])
         })
     }
@@ -241,7 +242,7 @@ impl Ops {
     pub fn scale_channels(&self, x: &Tensor, scales: &Tensor) -> Result<Tensor> {
         let (body, shape) = (self.body.clone(), shape_of(x)?);
         let scaled = self.body.scale_channels(x, scales)?;
-        record(scaled, shape, [Some(x), Some(scales), None], move |[x, scales, _], _, _, dy| {
+        self.record(scaled, shape, [Some(x), Some(scales), None], move |[x, scales, _], _, _, dy| {
             Ok([
                 Some(untracked(body.scale_channels(dy, scales)?, shape)),
                 Some(untracked(body.channel_sums(x, Some(dy), 1.0)?, pooled(shape))),
@@ -254,7 +255,7 @@ impl Ops {
     pub fn resample(&self, x: &Tensor, to: Resampling) -> Result<Tensor> {
         let body = self.body.clone();
         let shape = Shape { height: to.height, width: to.width, ..shape_of(x)? };
-        record(self.body.resample(x, to)?, shape, [Some(x), None, None], move |[x, ..], _, _, dy| {
+        self.record(self.body.resample(x, to)?, shape, [Some(x), None, None], move |[x, ..], _, _, dy| {
             Ok([Some(body.resample_gradient(x, dy, to)?), None, None])
         })
     }
@@ -277,9 +278,8 @@ impl Ops {
 }
 
 /// The gradient of these activations needs their input, which fusing would lose.
-fn needs_own_step(activation: Activation, inputs: [Option<&Tensor>; 3]) -> bool {
+fn needs_own_step(activation: Activation) -> bool {
     !matches!(activation, Activation::Identity | Activation::Relu)
-        && inputs.into_iter().flatten().any(Tensor::track_op)
 }
 
 /// The gradient before a fused activation. ReLU's output has the sign of its input, so it can stand in.

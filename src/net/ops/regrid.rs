@@ -3,7 +3,7 @@
 use candle_core::{CpuStorage, Result, Storage, Tensor};
 
 use super::fused::{Fused, with_values};
-use super::tape::{record, untracked};
+use super::tape::untracked;
 use super::{Ops, pooled, shape_of};
 use crate::kernels::{Shape, Window, fill_light};
 
@@ -32,7 +32,7 @@ impl Ops {
     pub fn max_pool(&self, x: &Tensor) -> Result<Tensor> {
         let (body, shape) = (self.body.clone(), shape_of(x)?);
         let output = POOL.output(shape, shape.channels);
-        record(self.body.max_pool(x)?, output, [Some(x), None, None], move |[x, ..], _, y, dy| {
+        self.record(self.body.max_pool(x)?, output, [Some(x), None, None], move |[x, ..], _, y, dy| {
             Ok([Some(untracked(body.max_pool_gradient(x, y, dy)?, shape)), None, None])
         })
     }
@@ -44,11 +44,12 @@ impl Ops {
         convolve: impl FnOnce(&Tensor) -> crate::Result<Tensor>,
     ) -> crate::Result<Tensor> {
         let (body, whole) = (self.body.clone(), shape_of(x)?);
-        let parts = record(self.body.deal(x)?, dealt(whole), [Some(x), None, None], move |_, _, _, dy| {
-            Ok([Some(untracked(body.gather(dy, whole)?, whole)), None, None])
-        })?;
+        let parts =
+            self.record(self.body.deal(x)?, dealt(whole), [Some(x), None, None], move |_, _, _, dy| {
+                Ok([Some(untracked(body.gather(dy, whole)?, whole)), None, None])
+            })?;
         let (body, parts) = (self.body.clone(), convolve(&parts)?);
-        Ok(record(
+        Ok(self.record(
             self.body.gather(&parts, whole)?,
             whole,
             [Some(&parts), None, None],
@@ -58,7 +59,7 @@ impl Ops {
 
     /// The sum of two maps of one shape. candle's own would start threads that the caller did not allow.
     pub fn add(&self, x: &Tensor, other: &Tensor) -> Result<Tensor> {
-        record(self.body.add(x, other)?, shape_of(x)?, [Some(x), Some(other), None], |_, _, _, dy| {
+        self.record(self.body.add(x, other)?, shape_of(x)?, [Some(x), Some(other), None], |_, _, _, dy| {
             Ok([Some(dy.clone()), Some(dy.clone()), None])
         })
     }
@@ -70,7 +71,7 @@ impl Ops {
             let shifts = body.channel_sums(x, None, -1.0 / (shape.height * shape.width) as f32)?;
             body.add(x, &untracked(shifts, pooled(shape)))
         };
-        record(centre(x)?, shape, [Some(x), None, None], move |_, _, _, dy| {
+        self.record(centre(x)?, shape, [Some(x), None, None], move |_, _, _, dy| {
             Ok([Some(untracked(centre(dy)?, shape)), None, None])
         })
     }

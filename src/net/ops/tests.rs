@@ -34,10 +34,10 @@ fn check(what: &str, shapes: &[&[usize]], op: impl Fn(&Ops, &[Tensor]) -> Result
     let gradients = bodies.each_ref().map(|ops| {
         let variables: Vec<Tensor> =
             inputs.iter().map(|input| Var::from_tensor(input).unwrap().into_inner()).collect();
-        let y = op(ops, &variables).unwrap();
+        let forward = || Ok(op(ops, &variables).and_then(|y| Ok(((&y * &dy)?, y)))?);
+        let (store, y) = ops.differentiate(forward).unwrap();
         assert_close(what, &values(&y), &values(&expected), 1e-4);
         assert_close(what, &values(&op(ops, &inputs).unwrap()), &values(&expected), 1e-4);
-        let store = (y * &dy).unwrap().sum_all().unwrap().backward().unwrap();
         variables.iter().map(|variable| store.get(variable).unwrap().clone()).collect::<Vec<_>>()
     });
     for (index, (fused, gpu)) in gradients[0].iter().zip(&gradients[1]).enumerate() {
@@ -111,4 +111,13 @@ fn pooling_dilation_and_centring() {
             Ok(ops.dilated(&inputs[0], |x| Ok(ops.conv(x, &filter, None, Activation::Identity)?)).unwrap())
         });
     }
+}
+
+#[test]
+fn gradients_add_up_across_branches_and_pass_through_candles_operations() {
+    check("mixed", &[&[2, 6, 5, 8]], |ops, inputs| {
+        let shared = ops.centre(&inputs[0])?;
+        let squares = ops.centre(&(shared.sqr()? + &inputs[0])?)?;
+        ops.add(&ops.add(&shared, &squares)?, &shared)? * &shared
+    });
 }

@@ -164,12 +164,15 @@ impl<'a> Trainer<'a> {
                 weights.distilled.into(),
             ));
         }
-        let mut losses = Tensor::zeros(3, candle_core::DType::F32, &self.device)?;
-        for (rgb, image, goal, weight) in passes {
-            losses =
-                (losses + (goal.losses(&self.ops, &self.forward(&rgb, image, &goal, random)?)? * weight)?)?;
-        }
-        Ok((losses.detach(), weighted(&losses, weights)?.backward()?))
+        let (gradients, losses) = self.ops.differentiate(|| {
+            let mut losses = Tensor::zeros(3, candle_core::DType::F32, &self.device)?;
+            for (rgb, image, goal, weight) in passes {
+                losses = (losses
+                    + (goal.losses(&self.ops, &self.forward(&rgb, image, &goal, random)?)? * weight)?)?;
+            }
+            Ok((weighted(&losses, weights)?, losses.detach()))
+        })?;
+        Ok((losses, gradients))
     }
 
     fn forward(
