@@ -43,15 +43,21 @@ pub fn overlay_detections(
         .for_each(|painted, &plain, &owner| {
             *painted = if owner == LabelMap::NONE { plain.max(*painted) } else { *painted }
         });
-    for Detection { mask, class, score } in detections.iter().rev() {
-        let dot = size.area().isqrt().div_ceil(SIDE_PER_DOT_PIXEL);
-        caption(&mut picture, &format!("{} {score:.2}", classes[*class].name), mask.bounds(), dot);
+    let (dot, mut taken) = (size.area().isqrt().div_ceil(SIDE_PER_DOT_PIXEL), Vec::new());
+    for Detection { mask, class, score } in detections {
+        caption(
+            &mut picture,
+            &format!("{} {score:.2}", classes[*class].name),
+            mask.bounds(),
+            dot,
+            &mut taken,
+        );
     }
     Ok(picture)
 }
 
-/// Writes white on black above `bounds`, moved into the picture if need be.
-fn caption(picture: &mut Array3<u8>, text: &str, bounds: Bounds, dot: usize) {
+/// Writes white on black above `bounds`, moved into the picture and down past the `taken` places if need be.
+fn caption(picture: &mut Array3<u8>, text: &str, bounds: Bounds, dot: usize, taken: &mut Vec<Bounds>) {
     let glyph = |letter| {
         BASIC_FONTS.get(letter).or_else(|| LATIN_FONTS.get(letter)).or_else(|| GREEK_FONTS.get(letter))
     };
@@ -60,12 +66,39 @@ fn caption(picture: &mut Array3<u8>, text: &str, bounds: Bounds, dot: usize) {
     let (rows, columns, _) = picture.dim();
     // A margin of one dot goes all round.
     let (width, height) = ((glyphs.len() * LETTER + 2) * dot, (LETTER + 2) * dot);
-    let (left, top) = (bounds.x.min(columns.saturating_sub(width)), bounds.y.saturating_sub(height));
+    let (left, mut top) = (bounds.x.min(columns.saturating_sub(width)), bounds.y.saturating_sub(height));
+    let meets = |other: &Bounds, top: usize| {
+        other.x < left + width
+            && left < other.x + other.width
+            && other.y < top + height
+            && top < other.y + other.height
+    };
+    while let Some(other) = taken.iter().find(|other| meets(other, top)) {
+        top = other.y + other.height;
+    }
+    if top >= rows {
+        return;
+    }
+    taken.push(Bounds { x: left, y: top, width, height });
     let mut label =
         picture.slice_mut(ndarray::s![top..rows.min(top + height), left..columns.min(left + width), ..]);
     for ((y, x, _), sample) in label.indexed_iter_mut() {
         let [x, y] = [x, y].map(|at| (at / dot).wrapping_sub(1));
         let line = glyphs.get(x / LETTER).and_then(|glyph| glyph.get(y));
         *sample = if line.is_some_and(|line| line >> (x % LETTER) & 1 == 1) { 255 } else { 0 };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn captions_of_one_place_go_below_each_other_until_the_picture_ends() {
+        let (mut picture, mut taken) = (Array3::zeros((25, 40, 3)), Vec::new());
+        for _ in 0..4 {
+            caption(&mut picture, "cat", Bounds { x: 3, y: 4, width: 9, height: 9 }, 1, &mut taken);
+        }
+        assert_eq!(Vec::from_iter(taken.iter().map(|place| place.y)), [0, 10, 20]);
     }
 }
