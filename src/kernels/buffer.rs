@@ -34,14 +34,14 @@ pub(crate) fn recycle(mut values: Vec<f32>) {
     }
 }
 
-/// An empty vector with room for `len` values. A spare one must fit closely: the threads then write the same
-/// parts of it as last time, and need not take them from each other's caches.
+/// An empty vector with room for `len` values. A spare one serves even if it is a few times too large, since a
+/// first pass would otherwise map new pages for nearly every size of map.
 fn with_capacity(len: usize) -> Vec<f32> {
     if len >= SMALL
         && let Ok(mut spare) = SPARE.try_lock()
     {
         let fitting =
-            (0..spare.len()).rev().filter(|&index| (len..=len + len / 8).contains(&spare[index].capacity()));
+            (0..spare.len()).rev().filter(|&index| (len..=4 * len).contains(&spare[index].capacity()));
         if let Some(tightest) = fitting.min_by_key(|&index| spare[index].capacity()) {
             return spare.remove(tightest);
         }
