@@ -1,10 +1,10 @@
 //! Writing label maps and pictures.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Write};
 use std::path::Path;
 
-use ndarray::{ArrayView2, ArrayView3};
+use ndarray::{ArrayView2, ArrayView3, Zip};
 use png::{BitDepth, ColorType, Compression};
 
 use super::write_whole;
@@ -12,6 +12,7 @@ use crate::{Error, LabelMap, Result, Size};
 
 /// The text chunk that tells our PNGs from a user's own.
 const SIGNATURE: (&str, &str) = ("Software", "genseg");
+const CHUNK_BYTES: usize = 1 << 16;
 
 /// The most regions that a label PNG holds. The one value left, 65,535, stands for [`LabelMap::NONE`].
 pub const MAX_PNG_REGIONS: usize = u16::MAX as usize;
@@ -26,9 +27,22 @@ pub fn write_labels_png(path: &Path, labels: ArrayView2<'_, u32>) -> Result<()> 
     if largest > u16::MAX.into() {
         return Err(Error::file(path, format!("label {largest} does not fit a 16-bit PNG")));
     }
-    let samples = labels.as_standard_layout().map(|&label| (label as u16).to_be());
-    let bytes = bytemuck::cast_slice(samples.as_slice().expect("made row-major"));
-    write_png(path, bytes, Size::of(labels.shape()), ColorType::Grayscale, BitDepth::Sixteen)
+    write_grey_png(path, labels, |label| label as u16)
+}
+
+/// Converts a row at a time: at many megapixels, mapping the memory for a whole copy takes longer than compressing.
+pub(super) fn write_grey_png<T: Copy>(
+    path: &Path,
+    values: ArrayView2<'_, T>,
+    grey: impl Fn(T) -> u16,
+) -> Result<()> {
+    write_png(path, Size::of(values.shape()), ColorType::Grayscale, BitDepth::Sixteen, |stream| {
+        let mut samples = vec![0; values.ncols()];
+        values.rows().into_iter().try_for_each(|row| {
+            Zip::from(&mut samples).and(row).for_each(|sample, &value| *sample = grey(value).to_be());
+            stream.write_all(bytemuck::cast_slice(&samples))
+        })
+    })
 }
 
 /// Writes `[row, column, 3]` colours as a PNG.
@@ -40,13 +54,9 @@ pub fn write_rgb_png(path: &Path, rgb: ArrayView3<'_, u8>) -> Result<()> {
         return Err(Error::invalid("rgb", format!("has {} channels, but must have 3", rgb.dim().2)));
     }
     let packed = rgb.as_standard_layout();
-    write_png(
-        path,
-        packed.as_slice().expect("made row-major"),
-        Size::of(rgb.shape()),
-        ColorType::Rgb,
-        BitDepth::Eight,
-    )
+    write_png(path, Size::of(rgb.shape()), ColorType::Rgb, BitDepth::Eight, |stream| {
+        stream.write_all(packed.as_slice().expect("made row-major"))
+    })
 }
 
 /// Whether `path` is a PNG that this library wrote.
@@ -62,7 +72,13 @@ pub fn is_own_png(path: &Path) -> bool {
     })
 }
 
-fn write_png(path: &Path, bytes: &[u8], size: Size, colour: ColorType, depth: BitDepth) -> Result<()> {
+fn write_png(
+    path: &Path,
+    size: Size,
+    colour: ColorType,
+    depth: BitDepth,
+    write_rows: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+) -> Result<()> {
     write_whole(path, |file| {
         let mut encoder = png::Encoder::new(file, size.width as u32, size.height as u32);
         encoder.set_color(colour);
@@ -70,7 +86,9 @@ fn write_png(path: &Path, bytes: &[u8], size: Size, colour: ColorType, depth: Bi
         encoder.set_compression(Compression::Fast);
         encoder.add_text_chunk(SIGNATURE.0.into(), SIGNATURE.1.into())?;
         let mut writer = encoder.write_header()?;
-        writer.write_image_data(bytes)?;
+        let mut stream = writer.stream_writer_with_size(CHUNK_BYTES)?;
+        write_rows(&mut stream)?;
+        stream.finish()?;
         writer.finish()
     })
 }

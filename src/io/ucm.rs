@@ -7,7 +7,7 @@ use std::path::Path;
 
 use ndarray::{Array2, ArrayView2};
 
-use super::write_labels_png;
+use super::png::write_grey_png;
 use crate::raster::require_within;
 use crate::{Error, Result, Size};
 
@@ -49,7 +49,7 @@ pub fn read_strengths(path: impl AsRef<Path>) -> Result<Array2<f32>> {
 pub fn write_ucm(path: &Path, ucm: ArrayView2<'_, f32>) -> Result<()> {
     require_odd(ucm)?;
     require_within("ucm", ucm, 0.0..=1.0)?;
-    write_labels_png(path, ucm.mapv(|value| ((value * WHITE + 0.5) as u32).max((value > 0.0).into())).view())
+    write_grey_png(path, ucm, |value| ((value * WHITE + 0.5) as u16).max((value > 0.0).into()))
 }
 
 fn require_odd(ucm: ArrayView2<'_, f32>) -> Result<()> {

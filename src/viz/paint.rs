@@ -2,6 +2,7 @@
 
 use ndarray::Array3;
 
+use crate::algo::components::runs;
 use crate::export::summarize;
 use crate::{ImageView, LabelMap, Result, Threads};
 
@@ -17,27 +18,54 @@ const SIDE_PER_BORDER_PIXEL: usize = 600;
 pub fn overlay(labels: &LabelMap, image: ImageView<'_>, threads: &Threads) -> Result<Array3<u8>> {
     let size = image.size();
     size.require("labels", labels.size())?;
-    let mut picture = image.to_rgb8()?.into_owned();
+    let (rgb, mut picture) = (image.to_rgb8()?, Array3::zeros((size.height, size.width, 3)));
     let tints: Vec<[u8; 3]> = (0..labels.count()).map(tint).collect();
     let border = size.area().isqrt().div_ceil(SIDE_PER_BORDER_PIXEL);
     let (before, after) = (border / 2, border.div_ceil(2));
     let row = |y: usize| &labels.as_slice()[y.min(size.height - 1) * size.width..][..size.width];
-    let pixels = picture.as_slice_mut().expect("row-major").as_chunks_mut::<3>().0;
-    threads.for_each(pixels.chunks_mut(size.width).enumerate(), |(y, pixels)| {
-        let (above, here, below) = (row(y.saturating_sub(before)), row(y), row(y + after));
-        for (x, (pixel, &label)) in pixels.iter_mut().zip(here).enumerate() {
-            let (left, right) = (x.saturating_sub(before), (x + after).min(size.width - 1));
-            let around = [here[left], here[right], above[x], below[x]];
-            *pixel = match tints.get(label as usize) {
-                _ if around != [label; 4] => [255; 3],
-                Some(tint) => std::array::from_fn(|at| {
-                    ((u16::from(pixel[at]) * (256 - TINT) + u16::from(tint[at]) * TINT) >> 8) as u8
-                }),
-                None => pixel.map(|sample| sample / 4),
-            };
+    let plain = rgb.as_slice().expect("row-major").chunks(3 * size.width);
+    let rows = picture.as_slice_mut().expect("row-major").chunks_mut(3 * size.width).zip(plain);
+    threads.for_each(rows.enumerate(), |(y, (samples, plain))| {
+        let (mut end, neighbours) = (0, [row(y.saturating_sub(before)), row(y + after)]);
+        for (label, len) in runs(row(y)) {
+            let span = end..end + len;
+            end = span.end;
+            let place = 3 * span.start..3 * span.end;
+            blend(&mut samples[place.clone()], &plain[place], tints.get(label as usize));
+            let mut outline =
+                |from: usize, to: usize| samples[3 * from.max(span.start)..3 * to.min(end)].fill(255);
+            if span.start > 0 {
+                outline(span.start, span.start + before);
+            }
+            if end < size.width {
+                outline(end.saturating_sub(after), end);
+            }
+            for neighbour in neighbours {
+                let mut start = span.start;
+                for (other, len) in runs(&neighbour[span.clone()]) {
+                    if other != label {
+                        outline(start, start + len);
+                    }
+                    start += len;
+                }
+            }
         }
     });
     Ok(picture)
+}
+
+/// Tints RGB samples, or without a tint darkens them.
+fn blend(samples: &mut [u8], plain: &[u8], tint: Option<&[u8; 3]>) {
+    /// Whole pixels and whole vectors.
+    const BLOCK: usize = 48;
+    let (kept, added) =
+        tint.map_or((64, [0; 3]), |tint| (256 - TINT, tint.map(|sample| u16::from(sample) * TINT)));
+    let added: [u16; BLOCK] = std::array::from_fn(|at| added[at % 3]);
+    for (samples, plain) in samples.chunks_mut(BLOCK).zip(plain.chunks(BLOCK)) {
+        for ((sample, &plain), added) in samples.iter_mut().zip(plain).zip(&added) {
+            *sample = ((u16::from(plain) * kept + added) >> 8) as u8;
+        }
+    }
 }
 
 /// Each region in its mean colour, `[row, column, 3]`. Pixels of no region are black.
