@@ -185,9 +185,10 @@ pub unsafe extern "C" fn genseg_hierarchy_contour_map(
 ) -> GensegStatus {
     guard(|| {
         let tree = &required("hierarchy", hierarchy)?.0;
-        let out =
-            Output::new(out, capacity, &[tree.size().height, tree.size().width].map(|side| 2 * side + 1))?;
-        out.copy(&tree.contour_map(&Call::read(run)?.run())?);
+        let shape = [tree.size().height, tree.size().width].map(|side| 2 * side + 1);
+        let mut out = Output::new(out, capacity, &shape)?;
+        Call::read(run)?.run().checkpoint(0, 1)?;
+        tree.draw_contours(ndarray::ArrayViewMut2::from_shape(shape, out.zeroed()).expect("sized above"));
         Ok(())
     })
 }

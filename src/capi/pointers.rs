@@ -119,6 +119,15 @@ impl<T> Output<T> {
         self.fill(values.as_slice().expect("the library's arrays are row-major").iter().copied());
     }
 
+    /// The buffer itself, for a result too large to make elsewhere and copy.
+    pub(super) unsafe fn zeroed(&mut self) -> &mut [T]
+    where
+        T: bytemuck::Zeroable,
+    {
+        self.start.write_bytes(0, self.len);
+        std::slice::from_raw_parts_mut(self.start, self.len)
+    }
+
     pub(super) unsafe fn fill(&self, values: impl IntoIterator<Item = T>) {
         values.into_iter().take(self.len).enumerate().for_each(|(at, value)| self.start.add(at).write(value));
     }

@@ -1,6 +1,6 @@
 //! The ultrametric contour map.
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayViewMut2};
 
 use super::Hierarchy;
 use super::adjacency::Borders;
@@ -63,6 +63,13 @@ impl Hierarchy {
         let (height, width) = self.size().shape();
         run.require_memory("the contour map", &[2 * height + 1, 2 * width + 1, size_of::<f32>()])?;
         let mut map = Array2::zeros((2 * height + 1, 2 * width + 1));
+        self.draw_contours(map.view_mut());
+        Ok(map)
+    }
+
+    /// Makes a map of zeros into [`Self::contour_map`].
+    pub(crate) fn draw_contours(&self, mut map: ArrayViewMut2<'_, f32>) {
+        let width = self.size().width;
         let mut draw = |y: usize, x: usize, below: bool, level: f32| {
             for along in 0..3 {
                 let cell: &mut f32 =
@@ -89,6 +96,5 @@ impl Hierarchy {
                 }
             }
         }
-        Ok(map)
     }
 }
