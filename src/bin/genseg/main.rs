@@ -22,10 +22,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use genseg::{Result, Run, Threads};
 
-/// It takes memory in huge pages and reuses it; with the system's, first touches were a third of a short run.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Splits any photograph into regions.
 #[derive(Parser)]
 #[command(version)]
