@@ -1,6 +1,6 @@
 //! What is timed. `rust.rs` and `host.cpp` know each feature by its task, and `peers/survey.py` each peer.
 
-use crate::inputs::Given;
+use crate::inputs::{Given, Input};
 
 pub struct Feature {
     pub title: &'static str,
@@ -34,6 +34,11 @@ const fn stage(title: &'static str, task: &'static str, model: &'static str, giv
 }
 
 impl Feature {
+    /// A network's time depends only on the working size, of which these inputs have all kinds.
+    pub fn suits(&self, input: &Input) -> bool {
+        self.task != "network" || ["Thumbnail", "Photograph", "Panorama"].contains(&input.name)
+    }
+
     const fn command(self, arguments: &'static str) -> Self {
         Self { command: Some(arguments), ..self }
     }

@@ -61,6 +61,10 @@ pub enum Given {
 }
 
 impl Input {
+    pub fn is_odd(&self) -> bool {
+        self.content != Content::Photographs || self.size.width > 2 * self.size.height
+    }
+
     /// Returns the image's path.
     pub fn write(&self, given: Given, folder: &Path) -> PathBuf {
         let mut image = self.draw();

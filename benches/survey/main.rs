@@ -20,8 +20,8 @@ use worker::{Worker, shortest_ms};
 
 /// The sides take so many turns, and each keeps its shortest time: other load on a machine only ever adds.
 const ROUNDS: usize = 3;
-/// A call that takes more milliseconds than this varies little, and is timed once.
-const LONG: f64 = 600.0;
+/// For each round, the milliseconds beyond which a call is not worth another turn.
+const LONG: [f64; ROUNDS] = [5000.0, 2500.0, 700.0];
 
 /// Holds this library and each peer to AVX2.
 const HELD_TO_AVX2: [(&str, &str); 6] = [
@@ -58,12 +58,20 @@ enum Side {
 /// Milliseconds, for each [`Side`] that a feature has.
 type Times = HashMap<Side, f64>;
 
+struct Row<'a> {
+    input: &'a Input,
+    image: PathBuf,
+    /// For each setting.
+    times: Vec<Times>,
+    _folder: tempfile::TempDir,
+}
+
 struct Survey {
     settings: &'static [Setting],
     with_peers: bool,
     host: PathBuf,
-    /// Long times of plain peers by task and input, as two features share pydensecrf2's.
-    known: HashMap<(&'static str, &'static str), f64>,
+    /// The times of plain peers by task and input, which all settings and features share.
+    plain: HashMap<(&'static str, &'static str), f64>,
 }
 
 fn main() -> genseg::Result<()> {
@@ -78,7 +86,7 @@ fn main() -> genseg::Result<()> {
         settings: if has("--quick") { &SETTINGS[..1] } else { &SETTINGS },
         with_peers: !has("--no-peers"),
         host: common::compile_cpp("benches/survey/host.cpp", &[]),
-        known: HashMap::new(),
+        plain: HashMap::new(),
     };
     for feature in chosen(&FEATURES, |feature| feature.title, &arguments) {
         survey.print_table(feature, &chosen(&INPUTS, |input| input.name, &arguments));
@@ -103,61 +111,72 @@ impl Survey {
             names.join(" | "),
             "--:|".repeat(names.len())
         );
-        let (mut workers, mut photographs) = (HashMap::new(), HashMap::new());
-        for input in inputs {
-            let row = self.measure(feature, input, &mut workers);
-            let cells: Vec<_> = row.iter().map(cell).collect();
-            let (area, time) = (input.size.area(), row[0][&Side::Rust]);
-            let odd = photographs.get(&area).map(|usual| format!("{:.1}×", time / usual));
+        let mut photographs = HashMap::new();
+        for Row { input, times, .. } in self.measure(feature, inputs) {
+            let cells: Vec<_> = times.iter().map(cell).collect();
+            let (area, time) = (input.size.area(), times[0][&Side::Rust]);
+            let odd = photographs
+                .get(&area)
+                .filter(|_| input.is_odd())
+                .map(|usual| format!("{:.1}×", time / usual));
             photographs.entry(area).or_insert(time);
             println!("| {} | {} | {} |", input.name, cells.join(" | "), odd.unwrap_or_default());
         }
     }
 
-    fn measure(
+    fn measure<'a>(&mut self, feature: &Feature, inputs: &[&'a Input]) -> Vec<Row<'a>> {
+        let row = |&input: &&'a Input| {
+            let folder = tempfile::tempdir().unwrap();
+            let times = vec![Times::new(); self.settings.len()];
+            Row { input, image: input.write(feature.given, folder.path()), times, _folder: folder }
+        };
+        let mut rows: Vec<_> = inputs.iter().filter(|input| feature.suits(input)).map(row).collect();
+        let mut workers = HashMap::new();
+        // A whole round lies between two turns of one case, so that a slow spell of the machine spoils only one.
+        for round in 0..ROUNDS {
+            rows.iter_mut().for_each(|row| self.take_turns(feature, row, round, &mut workers));
+        }
+        rows
+    }
+
+    fn take_turns(
         &mut self,
         feature: &Feature,
-        input: &Input,
+        row: &mut Row<'_>,
+        round: usize,
         workers: &mut HashMap<(Side, bool), Worker>,
-    ) -> Vec<Times> {
-        let folder = tempfile::tempdir().unwrap();
-        let image = input.write(feature.given, folder.path());
+    ) {
         let peer = feature.peer.filter(|_| self.with_peers);
-        let plain_peer = peer.filter(|peer| peer.is_plain).map(|peer| (peer.task, input.name));
         let sides = [
             (Side::Rust, true),
             (Side::Peer, peer.is_some()),
             (Side::Cpp, feature.task != "exports"),
             (Side::Cli, feature.command.is_some()),
         ];
-        let mut row = vec![Times::new(); self.settings.len()];
-        row[0].extend(plain_peer.and_then(|key| self.known.get(&key)).map(|&time| (Side::Peer, time)));
-        for _ in 0..ROUNDS {
-            for (index, (&setting, times)) in self.settings.iter().zip(&mut row).enumerate() {
-                for (side, _) in sides.into_iter().filter(|&(_, present)| present) {
-                    let shortest = times.get(&side).copied();
-                    let is_shared = side == Side::Peer && plain_peer.is_some() && index > 0;
-                    if is_shared || shortest.is_some_and(|time| time > LONG) {
-                        continue;
-                    }
-                    let start = || Worker::start(&mut self.command(feature, side, setting));
+        for (index, (&setting, times)) in self.settings.iter().zip(&mut row.times).enumerate() {
+            for (side, _) in sides.into_iter().filter(|&(_, present)| present) {
+                let plain = peer
+                    .filter(|peer| side == Side::Peer && peer.is_plain)
+                    .map(|peer| (peer.task, row.input.name));
+                let mut shortest = plain.map_or(times.get(&side), |key| self.plain.get(&key)).copied();
+                let is_long = shortest.is_some_and(|time| time > LONG[round]);
+                if !(is_long || plain.is_some() && index > 0) {
+                    let command = || self.command(feature, side, setting);
                     let time = match side {
-                        Side::Cli => time_cli(self.command(feature, side, setting), feature, setting, &image),
-                        _ => workers
-                            .entry((side, setting.avx2))
-                            .or_insert_with(start)
-                            .time(setting.threads, &image),
+                        Side::Cli => time_cli(command(), feature, setting, &row.image),
+                        _ => {
+                            let worker = workers.entry((side, setting.avx2));
+                            worker
+                                .or_insert_with(|| Worker::start(&mut command()))
+                                .time(setting.threads, &row.image)
+                        }
                     };
-                    times.insert(side, shortest.unwrap_or(time).min(time));
+                    shortest = Some(shortest.unwrap_or(time).min(time));
                 }
+                self.plain.extend(plain.zip(shortest));
+                times.extend(shortest.map(|time| (side, time)));
             }
         }
-        if let Some(key) = plain_peer {
-            let time = row[0][&Side::Peer];
-            row.iter_mut().for_each(|times| _ = times.insert(Side::Peer, time));
-            self.known.extend((time > LONG).then_some((key, time)));
-        }
-        row
     }
 
     fn command(&self, feature: &Feature, side: Side, setting: Setting) -> Command {
