@@ -9,6 +9,9 @@ use super::{
 use crate::kernels::{self, Activation, Bottleneck, PackedConv, Resampling, Window};
 use crate::{Size, Threads};
 
+/// Pixels that one job of [`Fused::plane`] lays out.
+const BAND_PIXELS: usize = 1 << 15;
+
 pub(super) struct Fused(pub Threads);
 
 impl Backend {
@@ -208,13 +211,11 @@ impl Body for Fused {
 
     fn planes(&self, embedding: &Tensor, maps: &Tensor, size: Size) -> Result<Planes> {
         with_values([embedding, maps], |[embedding, maps]: [&[f32]; 2]| {
-            self.0.enter(|| Planes {
-                edges: self.plane(maps, 0, size, kernels::sigmoid),
-                distance: self.plane(maps, 1, size, |logits| kernels::softplus(logits, DISTANCE_SCALE)),
-                embedding: kernels::fill_light(embedding.len(), 1, &self.0, &|part, out| {
-                    out.copy_from_slice(&embedding[part]);
-                }),
-            })
+            // These go to the caller, so they get memory of their own size and not the kernels' spare maps.
+            let edges = || (self.plane(maps, 0, size, kernels::sigmoid), embedding.to_vec());
+            let distance = || self.plane(maps, 1, size, |logits| kernels::softplus(logits, DISTANCE_SCALE));
+            let ((edges, embedding), distance) = self.0.join(edges, distance);
+            Planes { embedding, edges, distance }
         })
     }
 }
@@ -223,14 +224,16 @@ impl Fused {
     /// Lays out one of the two maps pixel by pixel, and has `finish` change its logits.
     fn plane(&self, maps: &[f32], map: usize, size: Size, finish: fn(&mut [f32])) -> Vec<f32> {
         let cells: &[[[f32; 2]; 4]] = maps.as_chunks().0.as_chunks().0;
-        kernels::fill_light(size.height, size.width, &self.0, &|rows, out| {
-            for (y, out) in rows.zip(out.chunks_exact_mut(size.width)) {
+        let (mut plane, rows) = (vec![0.0; size.area()], BAND_PIXELS.div_ceil(size.width));
+        self.0.for_each(plane.chunks_mut(rows * size.width).enumerate(), |(band, out)| {
+            for (y, out) in (band * rows..).zip(out.chunks_exact_mut(size.width)) {
                 let (cells, pair) = (&cells[y / 2 * size.width.div_ceil(2)..], 2 * map + y % 2);
                 let (pairs, odd) = out.as_chunks_mut();
                 pairs.iter_mut().zip(cells).for_each(|(out, cell)| *out = cell[pair]);
                 odd.iter_mut().for_each(|out| *out = cells[pairs.len()][pair][0]);
             }
             finish(out);
-        })
+        });
+        plane
     }
 }
