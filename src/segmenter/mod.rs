@@ -1,20 +1,6 @@
 //! Image in, regions out: a network and the stages after it, for photographs of any size.
 //!
-//! ```no_run
-//! # #[cfg(all(feature = "nn", feature = "io"))] {
-//! use genseg::net::NetOptions;
-//! use genseg::segmenter::{Granularity, Segmenter, SegmenterParams};
-//! use genseg::{Run, Threads};
-//!
-//! let threads = Threads::new(0)?;
-//! let run = Run::new(&threads);
-//! let segmenter = Segmenter::load("fast", &NetOptions::default(), SegmenterParams::default(), &run)?;
-//! let image = genseg::io::read_image("photo.jpg")?;
-//! let labels = segmenter.segment(image.view(), Granularity::default(), &run)?;
-//! println!("{} regions", labels.count());
-//! # }
-//! # Ok::<(), genseg::Error>(())
-//! ```
+//! The [crate's page](crate) has an example.
 
 mod analysis;
 mod fit;
