@@ -172,6 +172,12 @@ impl Weights {
         Ok(self.find(name, shape)?.values())
     }
 
+    /// As [`Self::tensor`], without decoding it.
+    #[cfg(feature = "nn")]
+    pub(crate) fn require_tensor(&self, name: &str, shape: &[usize]) -> Result<()> {
+        self.find(name, shape).map(drop)
+    }
+
     fn find(&self, name: &str, shape: &[usize]) -> Result<&Stored> {
         let stored =
             self.tensors.get(name).ok_or_else(|| Error::BadWeights(format!("tensor `{name}` is missing")))?;

@@ -101,7 +101,7 @@ enum Own {
 }
 
 impl Network {
-    /// `frozen` is called only if the architecture has such a trunk.
+    /// `frozen` is called only if the architecture has such a trunk, and once the rest is found.
     pub fn load(
         architecture: &Architecture,
         source: &mut dyn Source,

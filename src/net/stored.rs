@@ -14,12 +14,21 @@ use crate::{Result, Threads, Weights};
 pub(crate) trait Layers: Sync {
     /// The `[input, output]` matrix of the layer `name`, and its biases.
     fn parts(&self, name: &str, inputs: usize, outputs: usize) -> Result<[Cow<'_, [f32]>; 2]>;
+
+    /// Fails at once if the layer is missing. A model file describes itself, and might ask for layers without end.
+    fn require(&self, _name: &str, _inputs: usize, _outputs: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Layers for Weights {
     fn parts(&self, name: &str, inputs: usize, outputs: usize) -> Result<[Cow<'_, [f32]>; 2]> {
         let matrix = self.tensor_once(&format!("{name}.weight"), &[inputs, outputs])?;
         Ok([matrix, self.tensor_once(&format!("{name}.bias"), &[outputs])?])
+    }
+
+    fn require(&self, name: &str, inputs: usize, outputs: usize) -> Result<()> {
+        self.require_tensor(&format!("{name}.weight"), &[inputs, outputs])
     }
 }
 
@@ -71,6 +80,7 @@ impl Source for Stored<'_> {
         if !self.backend.is_fused() {
             return plan.plain_filter(self, name);
         }
+        self.layers.require(name, plan.rows(), plan.outputs)?;
         // Only the shape is needed beside the packed form, and a second copy would slow the loading.
         let weights =
             Tensor::new(f32::NAN, &self.backend.device)?.broadcast_as((plan.rows() + 1, plan.outputs))?;
