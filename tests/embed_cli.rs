@@ -80,5 +80,5 @@ fn the_pixel_pair_test_has_a_row_for_each_representation() {
     let output = genseg(folder().path(), &format!("eval pixel-pairs {sets} --model fast --json"));
     let rows: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["name"])), ["RGB", "Lab", "Gabor filters", "fast"]);
-    assert!(rows[0]["anywhere"] == 1.0 && rows[3]["anywhere"].as_f64().unwrap() > 0.9, "{rows:?}");
+    assert!(rows[0]["anywhere"] == 1.0 && rows[3]["nearby"].as_f64().unwrap() > 0.9, "{rows:?}");
 }
