@@ -302,7 +302,7 @@ typedef struct GensegNetOptions {
     // Unless 0, the default, CUDA computes in half precision. The CPU ignores it.
     uint32_t half_precision;
     // A folder with the pretrained trunk's model.safetensors, for models that need one, such as "best".
-    // Default: null, which takes it from the Hugging Face cache, and downloads it if it is not there.
+    // Default: null, which downloads it from the Hugging Face hub once, into the user's cache folder.
     const char *trunk_folder;
 } GensegNetOptions;
 

@@ -43,7 +43,7 @@ pub struct GensegNetOptions {
     /// Unless 0, the default, CUDA computes in half precision. The CPU ignores it.
     half_precision: u32,
     /// A folder with the pretrained trunk's model.safetensors, for models that need one, such as "best".
-    /// Default: null, which takes it from the Hugging Face cache, and downloads it if it is not there.
+    /// Default: null, which downloads it from the Hugging Face hub once, into the user's cache folder.
     trunk_folder: *const c_char,
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "hub")]
+use super::hub::download;
 use crate::{Error, Result, Run, Weights};
 
 const TRUNK_FILE: &str = "model.safetensors";
@@ -40,49 +42,11 @@ pub fn find_model(name_or_path: impl AsRef<Path>) -> Result<Weights> {
 
 /// The checkpoint of the hub's `repository`: in `folder` if one is given, or else cached or downloaded.
 pub(crate) fn find_trunk(repository: &str, folder: Option<&Path>, run: &Run<'_>) -> Result<PathBuf> {
-    folder.map_or_else(|| download(repository, run), |folder| Ok(folder.join(TRUNK_FILE)))
-}
-
-#[cfg(feature = "hub")]
-fn download(repository: &str, run: &Run<'_>) -> Result<PathBuf> {
-    struct Report<'a> {
-        run: Run<'a>,
-        done: usize,
-        size: usize,
-    }
-
-    impl hf_hub::api::Progress for Report<'_> {
-        fn init(&mut self, size: usize, _: &str) {
-            self.size = size;
-        }
-
-        fn update(&mut self, bytes: usize) {
-            self.done += bytes;
-            // The hub's client cannot be interrupted; a request to stop is met at the checkpoint after it.
-            let _ = self.run.checkpoint(self.done, self.size);
-        }
-
-        fn finish(&mut self) {}
-    }
-
-    if let Some(cached) = hf_hub::Cache::from_env().model(repository.to_owned()).get(TRUNK_FILE) {
-        return Ok(cached);
-    }
-    let report = Report { run: *run, done: 0, size: 0 };
-    let api = hf_hub::api::sync::ApiBuilder::from_env().build();
-    let path =
-        api.and_then(|api| api.model(repository.to_owned()).download_with_progress(TRUNK_FILE, report));
-    let path = path.map_err(|cause| {
-        let advice =
-            format!("To work offline, put its {TRUNK_FILE} in a folder and give that as the trunk folder");
-        Error::file(repository, format!("not cached, and the download failed ({cause}). {advice}"))
-    })?;
-    run.checkpoint(1, 1)?;
-    Ok(path)
+    folder.map_or_else(|| download(repository, TRUNK_FILE, run), |folder| Ok(folder.join(TRUNK_FILE)))
 }
 
 #[cfg(not(feature = "hub"))]
-fn download(repository: &str, _: &Run<'_>) -> Result<PathBuf> {
+fn download(repository: &str, _: &str, _: &Run<'_>) -> Result<PathBuf> {
     Err(Error::Unsupported {
         what: format!("without a trunk folder, downloading {repository}"),
         feature: "hub",

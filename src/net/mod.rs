@@ -5,6 +5,8 @@ pub(crate) mod decoder;
 mod device;
 pub(crate) mod dinov2;
 pub(crate) mod frozen;
+#[cfg(feature = "hub")]
+mod hub;
 pub(crate) mod layers;
 pub(crate) mod mobilenet;
 pub(crate) mod network;
@@ -43,7 +45,7 @@ pub struct NetOptions {
     /// On CUDA, compute in half precision. The CPU ignores this.
     pub half: bool,
     /// A folder with the pretrained trunk's `model.safetensors`, for models that need one. Without it the trunk
-    /// comes from the Hugging Face cache, and is downloaded if it is not there.
+    /// is downloaded from the Hugging Face hub on first use, and kept in the user's cache folder.
     pub trunk_folder: Option<PathBuf>,
 }
 
