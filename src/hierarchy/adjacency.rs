@@ -107,7 +107,7 @@ impl Borders {
     }
 
     /// Each crack between two regions, with the number of its border.
-    pub fn cracks(&self) -> impl Iterator<Item = (Crack, usize)> {
+    pub fn cracks(&self) -> impl Iterator<Item = (Crack, usize)> + Clone {
         self.cracks.iter().zip(&self.border_of_crack).map(|(&crack, &border)| (crack, border as usize))
     }
 }

@@ -70,19 +70,19 @@ impl Hierarchy {
     /// Makes a map of zeros into [`Self::contour_map`].
     pub(crate) fn draw_contours(&self, mut map: ArrayViewMut2<'_, f32>) {
         let width = self.size().width;
-        let mut draw = |y: usize, x: usize, below: bool, level: f32| {
-            for along in 0..3 {
-                let cell: &mut f32 =
-                    &mut map[if below { [2 * y + 2, 2 * x + along] } else { [2 * y + along, 2 * x + 2] }];
-                *cell = cell.max(level);
-            }
+        let cells = |y: usize, x: usize, below: bool| {
+            [0, 1, 2].map(|along| if below { [2 * y + 2, 2 * x + along] } else { [2 * y + along, 2 * x + 2] })
         };
         let (borders, meetings) = (Borders::of(&self.leaves), Meetings::of(self));
         let levels: Vec<f32> =
             borders.pairs.iter().map(|&pair| self.level_of_merge(meetings.merge(pair))).collect();
-        for (crack, border) in borders.cracks() {
-            draw(crack.pixel() / width, crack.pixel() % width, crack.is_below(), levels[border]);
-        }
+        let marks = borders.cracks().flat_map(|(crack, border)| {
+            cells(crack.pixel() / width, crack.pixel() % width, crack.is_below())
+                .map(|cell| (cell, levels[border]))
+        });
+        // Reading an untouched page and then writing it would fault twice, so a first pass only writes.
+        marks.clone().for_each(|(cell, level)| map[cell] = level);
+        marks.for_each(|(cell, level)| map[cell] = map[cell].max(level));
         let leaves = self.leaves.view();
         if self.leaves.as_slice().contains(&LabelMap::NONE) {
             for ((y, x), &leaf) in leaves.indexed_iter() {
@@ -91,7 +91,7 @@ impl Hierarchy {
                         .get(across)
                         .is_some_and(|&other| (other == LabelMap::NONE) != (leaf == LabelMap::NONE))
                     {
-                        draw(y, x, below, 1.0);
+                        cells(y, x, below).into_iter().for_each(|cell| map[cell] = 1.0);
                     }
                 }
             }

@@ -14,8 +14,10 @@ pub(super) const LINE: usize = 16;
 pub(super) const JOB_VALUES: usize = 1 << 15;
 /// The allocator is quick for fewer values than this.
 const SMALL: usize = 1 << 12;
-/// The most values kept for reuse: 64 MB.
+/// The most values in a vector that is kept for reuse, and in all of them unless some are large: 64 MB.
 const KEPT_VALUES: usize = 1 << 24;
+/// A network has about so many of its largest maps at once.
+const KEPT_LARGE: usize = 5;
 
 /// Empty vectors, the most recently used last. It is only ever tried, never waited for, so a forked child cannot hang.
 static SPARE: Mutex<Vec<Vec<f32>>> = Mutex::new(Vec::new());
@@ -28,7 +30,8 @@ pub(crate) fn recycle(mut values: Vec<f32>) {
         values.clear();
         spare.push(values);
         let mut kept: usize = spare.iter().map(Vec::capacity).sum();
-        while kept > KEPT_VALUES {
+        let largest = spare.iter().map(Vec::capacity).max().unwrap_or(0);
+        while kept > KEPT_VALUES.max(KEPT_LARGE * largest) {
             kept -= spare.remove(0).capacity();
         }
     }

@@ -7,7 +7,7 @@
 use candle_core::Tensor;
 
 use super::decoder::{Decoder, Features, InputPlan, LevelPlan, Outputs};
-use super::layers::{Conv, ConvPlan, POINT, Source};
+use super::layers::{Conv, ConvPlan, POINT, Source, spending};
 use super::ops::{Ops, PIXEL_CHANNELS};
 use super::resnet::{CHANNELS, DEVIATIONS};
 use crate::Result;
@@ -70,18 +70,21 @@ impl RepNet {
         for (convs, level) in self.skips.iter().zip(&features[1..]) {
             let mut sum = None;
             for (conv, map) in convs.iter().zip(&mut maps) {
-                sum = Some(conv.forward_adding(ops, map, sum.as_ref())?);
+                sum = Some(spending(conv.forward_adding(ops, map, sum.as_ref())?, sum)?);
             }
             // Most of ResNet's signal is a constant, which would swamp the gradient of the rest.
-            let centred = ops.centre(&sum.expect("a stride has a map"))?;
+            let centred = spending(ops.centre(sum.as_ref().expect("a stride has a map"))?, sum)?;
             skips.push(Features { maps: vec![centred], stride: level.stride });
         }
         let Outputs { embedding: surroundings, maps } = self.decoder.forward(ops, &skips)?;
         let (_, height, width, _) = surroundings.dims4()?;
         let coarse =
             ops.resample(&skips[2].maps[0], Resampling { height, width, step_y: 0.5, step_x: 0.5 })?;
-        let x = pick(ops.add(&ops.add(&skips[1].maps[0], &coarse)?, &surroundings)?)?;
-        let (hidden, shortcut) = (self.branch[0].forward(ops, &x)?, self.shortcut.forward(ops, &x)?);
-        Ok(Outputs { embedding: self.branch[1].forward_adding(ops, &hidden, Some(&shortcut))?, maps })
+        let joined = spending(ops.add(&skips[1].maps[0], &coarse)?, [coarse])?;
+        let spent = skips.into_iter().flat_map(|skip| skip.maps);
+        let x = pick(spending(ops.add(&joined, &surroundings)?, spent.chain([joined, surroundings]))?)?;
+        let (hidden, shortcut) = (self.branch[0].forward(ops, &x)?, self.shortcut.consume(ops, x, None)?);
+        let embedding = spending(self.branch[1].consume(ops, hidden, Some(&shortcut))?, [shortcut])?;
+        Ok(Outputs { embedding, maps })
     }
 }

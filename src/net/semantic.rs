@@ -3,6 +3,7 @@
 use candle_core::{DType, Tensor};
 use ndarray::Array3;
 
+use super::layers::spending;
 use super::network::{Architecture, Trunk};
 use super::{RepresentationNet, assemble, dinov2};
 use crate::{Error, ImageView, Representation, Result, Run};
@@ -45,6 +46,8 @@ impl RepresentationNet {
         let (_, rows, columns, _) = maps[0].dims4()?;
         let values = Tensor::cat(maps, 3)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
         let shape = (rows, columns, maps.len() * dinov2::CHANNELS);
+        let spent = features.into_iter().flat_map(|features| features.maps);
+        spending(rgb, spent.chain([outputs.embedding, outputs.maps]))?;
         run.checkpoint(1, 1)?;
         Ok((representation, Array3::from_shape_vec(shape, values).expect("a vector for each cell")))
     }

@@ -10,6 +10,7 @@ use crate::algo::vectors::{add_scaled, cosine, dot, softmax, squared_gap};
 use crate::hierarchy::features::log2;
 use crate::kernels::Activation::{Identity, Relu};
 use crate::kernels::simd::dispatch;
+use crate::kernels::{fill_light, recycle};
 
 /// The principal components that are kept of a superpixel's features.
 pub(crate) const COMPONENTS: usize = 256;
@@ -32,13 +33,16 @@ pub(crate) struct Appearance {
 
 impl Appearance {
     /// From `[superpixel, COMPONENTS]`.
-    pub fn new(superpixels: Arc<Superpixels>, components: &[f32]) -> Self {
-        let context = (0..SMOOTHING).fold(components.to_vec(), |values, _| smooth(&superpixels, &values));
-        let rows = components.chunks(COMPONENTS).zip(context.chunks(COMPONENTS));
-        Self {
-            values: rows.flat_map(|(own, context)| [own, context]).collect::<Vec<_>>().concat(),
-            superpixels,
+    pub fn new(superpixels: Arc<Superpixels>, components: &[f32], threads: &Threads) -> Self {
+        let mut context = smooth(&superpixels, components, threads);
+        for _ in 1..SMOOTHING {
+            let smoother = smooth(&superpixels, &context, threads);
+            recycle(std::mem::replace(&mut context, smoother));
         }
+        let rows = components.chunks(COMPONENTS).zip(context.chunks(COMPONENTS));
+        let values = rows.flat_map(|(own, context)| [own, context]).collect::<Vec<_>>().concat();
+        recycle(context);
+        Self { values, superpixels }
     }
 
     #[inline(always)]
@@ -55,25 +59,24 @@ impl Appearance {
 /// Mixes each row with its neighbours', but hardly across the borders that the hierarchy keeps long.
 ///
 /// The trunk's cells are as large as superpixels, so both sides of a border start out alike. This pulls them apart.
-fn smooth(superpixels: &Superpixels, values: &[f32]) -> Vec<f32> {
-    let mut smoothed = vec![0.0; values.len()];
-    dispatch!(|simd| {
-        for (number, (leaf, sums)) in
-            superpixels.leaves.iter().zip(smoothed.chunks_mut(COMPONENTS)).enumerate()
-        {
-            let row = |leaf: usize| &values[leaf * COMPONENTS..][..COMPONENTS];
-            let mut total = 0.25 * (leaf.area as f32).sqrt() / superpixels.unit;
-            add_scaled(sums, total, row(number));
-            for &(neighbour, border) in &leaf.links {
-                let Border { length, rank, .. } = superpixels.borders[usize::from(border)];
-                let weight = length / (1.0 + (HALF_OPEN / rank).powi(2));
-                add_scaled(sums, weight, row(neighbour.into()));
-                total += weight;
+fn smooth(superpixels: &Superpixels, values: &[f32], threads: &Threads) -> Vec<f32> {
+    fill_light(superpixels.count(), COMPONENTS, threads, &|numbers, smoothed| {
+        dispatch!(|simd| {
+            for (number, sums) in numbers.zip(smoothed.chunks_mut(COMPONENTS)) {
+                let leaf = &superpixels.leaves[number];
+                let row = |leaf: usize| &values[leaf * COMPONENTS..][..COMPONENTS];
+                let mut total = 0.25 * (leaf.area as f32).sqrt() / superpixels.unit;
+                add_scaled(sums, total, row(number));
+                for &(neighbour, border) in &leaf.links {
+                    let Border { length, rank, .. } = superpixels.borders[usize::from(border)];
+                    let weight = length / (1.0 + (HALF_OPEN / rank).powi(2));
+                    add_scaled(sums, weight, row(neighbour.into()));
+                    total += weight;
+                }
+                sums.iter_mut().for_each(|sum| *sum *= total.recip());
             }
-            sums.iter_mut().for_each(|sum| *sum *= total.recip());
-        }
-    });
-    smoothed
+        })
+    })
 }
 
 /// A network with one hidden layer that tells a superpixel's class, or that it is background.
@@ -94,8 +97,9 @@ impl Labels {
         let width = labellers[0].output.outputs;
         let mut values = vec![0.0; appearance.superpixels.count() * width];
         for Labeller { hidden, output } in labellers {
-            let mut logits =
-                output.apply(&hidden.apply(&appearance.values, Relu, threads), Identity, threads);
+            let units = hidden.apply(&appearance.values, Relu, threads);
+            let mut logits = output.apply(&units, Identity, threads);
+            recycle(units);
             logits.chunks_mut(width).for_each(softmax);
             add_scaled(&mut values, 1.0 / labellers.len() as f32, &logits);
         }

@@ -37,7 +37,7 @@ pub(crate) fn candidates(cues: &Cues, threads: &Threads) -> Vec<Mask> {
     sets.extend((0..superpixels.count()).map(|leaf| LeafSet::of(superpixels.count(), [leaf])));
     sets.sort_unstable();
     sets.dedup();
-    let masks = sets.into_iter().map(|set| Mask::new(superpixels, set));
+    let masks = threads.map(sets, |set| Mask::new(superpixels, set)).into_iter();
     masks.filter(|mask| mask.area() as f32 >= MIN_AREA * superpixels.size.area() as f32).collect()
 }
 

@@ -60,6 +60,8 @@ pub(super) fn pool(superpixels: &Superpixels, map: ArrayView3<'_, f32>, threads:
     let cells = map.as_slice().expect("made row-major");
     let mut means = vec![0.0; footprints.len() * channels];
     threads.for_each(means.chunks_mut(JOB * channels).enumerate(), |(job, means)| {
+        // Reading an untouched page and then writing it would fault twice.
+        means.fill(0.0);
         dispatch!(|simd| {
             for (leaf, mean) in (job * JOB..).zip(means.chunks_exact_mut(channels)) {
                 let (Footprint { first, height, weights }, area) =

@@ -10,6 +10,7 @@ use super::{Mask, Scene};
 use crate::algo::dense::Dense;
 use crate::algo::mlp::Mlp;
 use crate::kernels::Activation::Identity;
+use crate::kernels::recycle;
 use crate::{Error, Result, Run, Threads, Weights};
 
 const SETTING: &str = "proposer";
@@ -138,7 +139,9 @@ pub(crate) fn project(projection: &Dense, scene: &Scene, threads: &Threads) -> R
         return Err(Error::invalid("scene", format!("has {found} features, but the model is for {wanted}")));
     }
     let components = projection.apply(features.as_slice().expect("row-major"), Identity, threads);
-    Ok(Appearance::new(scene.superpixels.clone(), &components))
+    let appearance = Appearance::new(scene.superpixels.clone(), &components, threads);
+    recycle(components);
+    Ok(appearance)
 }
 
 /// A network that `file` must have.

@@ -7,6 +7,7 @@ use super::profile::{Profile, Profiler};
 use super::{Mask, Proposal};
 use crate::Threads;
 use crate::algo::mlp::{Mlp, sigmoid};
+use crate::kernels::simd::dispatch;
 
 /// What the ranker predicts of a region and a class, by position among its outputs.
 pub(crate) mod output {
@@ -55,28 +56,28 @@ pub(crate) fn judge(
 pub(crate) fn diversify(masks: &[Mask], scores: &[f32], count: usize) -> Vec<Proposal> {
     let discount = |overlap: f32| ((DUPLICATE - overlap) / (DUPLICATE - DISTINCT)).max(0.0).powi(2);
     // Scores are not negative, so their bits sort as they do. A discount only ever grows, so a candidate need not
-    // meet the latest proposals until it comes up.
+    // meet the latest proposals until it comes up, nor more of them than put it behind another.
     let mut queue: BinaryHeap<_> =
         scores.iter().enumerate().map(|(at, score)| (score.to_bits(), Reverse(at))).collect();
     let mut met = vec![(0, DISTINCT); masks.len()];
-    let (mut chosen, mut extents) = (Vec::<Proposal>::new(), Vec::new());
+    let (mut chosen, mut extents, mut bounds) = (Vec::<Proposal>::new(), Extents::default(), Vec::new());
     while chosen.len() < count
         && let Some((bits, Reverse(at))) = queue.pop()
     {
         let (mask, (seen, overlap)) = (&masks[at], &mut met[at]);
-        let (extent, before) = (Extent::of(mask), *overlap);
-        for (other, other_extent) in chosen[*seen..].iter().zip(&extents[*seen..]) {
-            if extent.may_overlap(other_extent, *overlap) {
-                *overlap = overlap.max(mask.overlap(&other.mask));
-                if *overlap >= DUPLICATE {
-                    break;
-                }
+        let (before, rival) = (*overlap, queue.peek().map_or(0.0, |&(bits, _)| f32::from_bits(bits)));
+        extents.bound_overlaps(mask, *seen, &mut bounds);
+        let mut rest = bounds.iter().zip(&chosen[*seen..]);
+        while let Some((_, other)) = rest.find(|(bound, _)| **bound > *overlap) {
+            *overlap = overlap.max(mask.overlap(&other.mask));
+            if *overlap > before && scores[at] * discount(*overlap) < rival {
+                break;
             }
         }
-        *seen = chosen.len();
+        *seen = chosen.len() - rest.len();
         if *overlap == before {
             chosen.push(Proposal { mask: mask.clone(), score: f32::from_bits(bits) });
-            extents.push(extent);
+            extents.push(mask);
         } else if *overlap < DUPLICATE {
             queue.push(((scores[at] * discount(*overlap)).to_bits(), Reverse(at)));
         }
@@ -84,21 +85,30 @@ pub(crate) fn diversify(masks: &[Mask], scores: &[f32], count: usize) -> Vec<Pro
     chosen
 }
 
-/// What bounds the overlap of two masks without a look at their superpixels.
-struct Extent {
-    area: f32,
-    corners: [f32; 4],
+/// What bounds the overlap of masks without a look at their superpixels: their areas and boxes.
+#[derive(Default)]
+struct Extents {
+    areas: Vec<f32>,
+    corners: [Vec<f32>; 4],
 }
 
-impl Extent {
-    fn of(mask: &Mask) -> Self {
-        Self { area: mask.area() as f32, corners: mask.padded_box(0.0) }
+impl Extents {
+    fn push(&mut self, mask: &Mask) {
+        self.areas.push(mask.area() as f32);
+        self.corners.iter_mut().zip(mask.padded_box(0.0)).for_each(|(all, corner)| all.push(corner));
     }
 
-    fn may_overlap(&self, other: &Self, more_than: f32) -> bool {
-        let (a, b) = (self.corners, other.corners);
-        let in_boxes = (a[2].min(b[2]) - a[0].max(b[0])).max(0.0) * (a[3].min(b[3]) - a[1].max(b[1]));
-        let shared = in_boxes.min(self.area).min(other.area);
-        shared > more_than * (self.area + other.area - shared)
+    /// Sets `bounds` to the most that `mask` can overlap each mask from the number `first` on.
+    fn bound_overlaps(&self, mask: &Mask, first: usize, bounds: &mut Vec<f32>) {
+        let (area, [left, top, right, bottom]) = (mask.area() as f32, mask.padded_box(0.0));
+        let areas = &self.areas[first..];
+        let [lefts, tops, rights, bottoms] = self.corners.each_ref().map(|all| &all[first..][..areas.len()]);
+        bounds.resize(areas.len(), 0.0);
+        let bounds = &mut bounds[..areas.len()];
+        dispatch!(|simd| for at in 0..areas.len() {
+            let width = (right.min(rights[at]) - left.max(lefts[at])).max(0.0);
+            let shared = (width * (bottom.min(bottoms[at]) - top.max(tops[at]))).min(area).min(areas[at]);
+            bounds[at] = shared / (area + areas[at] - shared);
+        });
     }
 }
