@@ -16,7 +16,7 @@ use genseg::segmenter::{Granularity, Segmenter, SegmenterParams};
 use genseg::{Result, Run, Threads};
 
 const IMAGES: usize = 8;
-const RUNS: usize = 3;
+const ROUNDS: usize = 5;
 const TASKS: [&str; 4] =
     ["Segment with `best`", "1,000 proposals", "1,000 proposals as run lengths", "Detect, with run lengths"];
 
@@ -37,14 +37,17 @@ fn main() -> Result<()> {
         let scene = || builder.build(image.view(), run).expect("a scene");
         let propose = || detector.proposer().propose(&scene(), 1000, run).expect("proposals");
         let detect = || detector.detect(&scene(), run).expect("detections");
-        let times = [
-            median_ms(RUNS, || {
-                segmenter.segment(image.view(), Granularity::default(), run).expect("regions")
-            }),
-            median_ms(RUNS, propose),
-            median_ms(RUNS, || threads.map(propose(), |found| encode(found.mask))),
-            median_ms(RUNS, || threads.map(detect(), |found| encode(found.mask))),
+        let tasks: [&dyn Fn(); TASKS.len()] = [
+            &|| drop(segmenter.segment(image.view(), Granularity::default(), run).expect("regions")),
+            &|| drop(propose()),
+            &|| drop(threads.map(propose(), |found| encode(found.mask))),
+            &|| drop(threads.map(detect(), |found| encode(found.mask))),
         ];
+        // The tasks take turns, and each keeps its shortest time: other load on a machine only ever adds.
+        let mut times = [f64::MAX; TASKS.len()];
+        for _ in 0..ROUNDS {
+            times.iter_mut().zip(tasks).for_each(|(time, task)| *time = time.min(median_ms(1, task)));
+        }
         means.iter_mut().zip(times).for_each(|(mean, time)| *mean += time / IMAGES as f64);
     }
     println!("| {} threads, mean of {IMAGES} images | ms | Ratio |\n|---|---|---|", threads.count());

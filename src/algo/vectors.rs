@@ -12,6 +12,8 @@ fn sum_of(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
             sums[lane] += term(a[lane], b[lane]);
         }
     }
+    // Hidden from the optimiser, which would else narrow the loop's vectors to suit the additions below.
+    let sums = std::hint::black_box(sums);
     let quarters: [f32; 4] =
         std::array::from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]));
     let blocks = (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
@@ -37,17 +39,7 @@ pub(crate) fn cosine(a: &[f32], b: &[f32]) -> f32 {
 /// Adds `weight` times `values` to the first of `sums`.
 #[inline(always)]
 pub(crate) fn add_scaled(sums: &mut [f32], weight: f32, values: &[f32]) {
-    let sums = &mut sums[..values.len()];
-    let ((sum_blocks, sum_rest), (blocks, rest)) =
-        (sums.as_chunks_mut::<LANES>(), values.as_chunks::<LANES>());
-    for (sums, block) in sum_blocks.iter_mut().zip(blocks) {
-        let mut added = *sums;
-        for lane in 0..LANES {
-            added[lane] += weight * block[lane];
-        }
-        *sums = added;
-    }
-    for (sum, value) in sum_rest.iter_mut().zip(rest) {
+    for (sum, value) in sums[..values.len()].iter_mut().zip(values) {
         *sum += weight * value;
     }
 }

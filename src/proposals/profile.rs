@@ -1,5 +1,7 @@
 //! The features from which the ranker judges a region. They name no class, so all classes teach one network.
 
+use pulp::Simd;
+
 use super::Mask;
 use super::cues::Cues;
 use crate::algo::vectors::{add_scaled, dot};
@@ -44,6 +46,8 @@ pub(crate) struct Profile {
     outline: Strengths,
     /// For each border of the outline: the superpixels inside and outside, and its number.
     crossings: Vec<[u16; 3]>,
+    /// How many of `crossings` are in use.
+    crossed: usize,
 }
 
 impl Profile {
@@ -95,30 +99,38 @@ impl<'a> Profiler<'a> {
 
     /// Fills `profile`, whose memory is reused, for `mask`.
     pub fn measure(&self, mask: &Mask, profile: &mut Profile) {
+        dispatch!(|simd| self.measure_with(simd, mask, profile));
+    }
+
+    #[inline(always)]
+    fn measure_with<S: Simd>(&self, simd: S, mask: &Mask, profile: &mut Profile) {
         let (leaves, Profile { means, crossings, .. }) = (&self.cues.superpixels().leaves, &mut *profile);
         means.clear();
         means.resize(self.width, 0.0);
-        crossings.clear();
+        crossings.resize(self.strengths.len() + 1, [0; 3]);
+        let (means, values) = (S::as_mut_simd_f32s(means).0, S::as_simd_f32s(&self.values).0);
         let (mut inner, mut outline, per_pixel) = ([0.0; 8], [0.0; 8], (mask.area() as f32).recip());
-        dispatch!(|simd| {
-            for leaf in mask.set.iter() {
-                add_scaled(
-                    means,
-                    leaves[leaf].area as f32 * per_pixel,
-                    &self.values[leaf * self.width..][..self.width],
-                );
-                for &(neighbour, border) in &leaves[leaf].links {
-                    let strengths = &self.strengths[usize::from(border)];
-                    if mask.set.contains(neighbour.into()) {
-                        add_scaled(&mut inner, 0.5, strengths);
-                    } else {
-                        add_scaled(&mut outline, 1.0, strengths);
-                        crossings.push([leaf as u16, neighbour, border]);
-                    }
-                }
+        let mut crossed = 0;
+        for leaf in mask.set.iter() {
+            let (weight, row) =
+                (simd.splat_f32s(leaves[leaf].area as f32 * per_pixel), &values[leaf * means.len()..]);
+            for (mean, &value) in means.iter_mut().zip(row) {
+                *mean = simd.add_f32s(*mean, simd.mul_f32s(weight, value));
             }
-        });
-        (profile.inner, profile.outline) = (inner, outline);
+            // Without a branch, which would often be mispredicted.
+            for &(neighbour, border) in &leaves[leaf].links {
+                let (strengths, inside) =
+                    (self.strengths[usize::from(border)], mask.set.contains(neighbour.into()));
+                let share = f32::from(u8::from(inside));
+                for at in 0..strengths.len() {
+                    inner[at] += 0.5 * share * strengths[at];
+                    outline[at] += (1.0 - share) * strengths[at];
+                }
+                crossings[crossed] = [leaf as u16, neighbour, border];
+                crossed += usize::from(!inside);
+            }
+        }
+        (profile.inner, profile.outline, profile.crossed) = (inner, outline, crossed);
     }
 
     /// Appends the features of a measured mask, taken as an object of `class`.
@@ -169,7 +181,7 @@ impl<'a> Profiler<'a> {
         ]);
 
         let mut rim = [0.0; 4];
-        for &[inside, outside, border] in &profile.crossings {
+        for &[inside, outside, border] in &profile.crossings[..profile.crossed] {
             let (within, beyond) = (labels.of(inside.into())[class], labels.of(outside.into())[class]);
             let [length, outline, ..] = self.strengths[usize::from(border)];
             add_scaled(&mut rim, length, &[within, beyond, labels.foreground(outside.into())]);

@@ -1,6 +1,5 @@
 //! Orders candidates by a learned score, and by how much they differ from those before them.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::profile::{Profile, Profiler};
@@ -56,33 +55,46 @@ pub(crate) fn judge(
 pub(crate) fn diversify(masks: &[Mask], scores: &[f32], count: usize) -> Vec<Proposal> {
     let discount = |overlap: f32| ((DUPLICATE - overlap) / (DUPLICATE - DISTINCT)).max(0.0).powi(2);
     // Scores are not negative, so their bits sort as they do. A discount only ever grows, so a candidate need not
-    // meet the latest proposals until it comes up, nor more of them than put it behind another.
-    let mut queue: BinaryHeap<_> =
-        scores.iter().enumerate().map(|(at, score)| (score.to_bits(), Reverse(at))).collect();
+    // meet the latest proposals until it comes up.
+    let key = |at: usize, score: f32| u64::from(score.to_bits()) << 32 | u64::from(!(at as u32));
+    let mut queue: BinaryHeap<_> = scores.iter().enumerate().map(|(at, &score)| key(at, score)).collect();
     let mut met = vec![(0, DISTINCT); masks.len()];
     let (mut chosen, mut extents, mut bounds) = (Vec::<Proposal>::new(), Extents::default(), Vec::new());
     while chosen.len() < count
-        && let Some((bits, Reverse(at))) = queue.pop()
+        && let Some(first) = queue.pop()
     {
+        let (at, score) = (!(first as u32) as usize, f32::from_bits((first >> 32) as u32));
         let (mask, (seen, overlap)) = (&masks[at], &mut met[at]);
-        let (before, rival) = (*overlap, queue.peek().map_or(0.0, |&(bits, _)| f32::from_bits(bits)));
+        let before = *overlap;
         extents.bound_overlaps(mask, *seen, &mut bounds);
-        let mut rest = bounds.iter().zip(&chosen[*seen..]);
-        while let Some((_, other)) = rest.find(|(bound, _)| **bound > *overlap) {
-            *overlap = overlap.max(mask.overlap(&other.mask));
-            if *overlap > before && scores[at] * discount(*overlap) < rival {
-                break;
-            }
+        // The highest bound is the likeliest to be the highest overlap, which then rules most others out.
+        while *overlap < DUPLICATE
+            && let Some(other) = take_highest(&mut bounds, *overlap)
+        {
+            *overlap = overlap.max(mask.overlap(&chosen[*seen + other].mask));
         }
-        *seen = chosen.len() - rest.len();
+        *seen = chosen.len();
         if *overlap == before {
-            chosen.push(Proposal { mask: mask.clone(), score: f32::from_bits(bits) });
+            chosen.push(Proposal { mask: mask.clone(), score });
             extents.push(mask);
         } else if *overlap < DUPLICATE {
-            queue.push(((scores[at] * discount(*overlap)).to_bits(), Reverse(at)));
+            queue.push(key(at, scores[at] * discount(*overlap)));
         }
     }
     chosen
+}
+
+/// The place of the highest of `bounds` if that is above `least`; it is then set to 0.
+fn take_highest(bounds: &mut [f32], least: f32) -> Option<usize> {
+    // A bound and its place as one integer, since the maximum of those compiles to SIMD.
+    let highest = dispatch!(|simd| {
+        let mut highest = 0;
+        for (place, bound) in bounds.iter().enumerate() {
+            highest = (i64::from(bound.to_bits() as i32) << 32 | place as i64).max(highest);
+        }
+        highest as u32 as usize
+    });
+    (std::mem::take(bounds.get_mut(highest)?) > least).then_some(highest)
 }
 
 /// What bounds the overlap of masks without a look at their superpixels: their areas and boxes.
