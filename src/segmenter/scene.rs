@@ -15,6 +15,8 @@ use crate::{ImageView, LabelMap, Result, Run, Size};
 const WORKING_AREA: f64 = 481.0 * 321.0;
 /// An image whose sides are within this factor of the working ones is used as it is.
 const TOLERANCE: f64 = 1.12;
+/// The enlargement of a thumbnail at a detail of 1. More is slower, and scored no better.
+const THUMBNAIL_ENLARGEMENT: f64 = 3.0;
 /// Enlarging further would show the network nothing but blur.
 const MAX_ENLARGEMENT: f64 = 4.0;
 /// The longest working side, as a multiple of a square's. The network pads a thin strip to many times its area.
@@ -162,10 +164,9 @@ impl<'a> Scene<'a> {
 
 /// The size at which the network sees an image of `size`; see [`SegmenterParams::detail`](super::SegmenterParams::detail).
 pub fn working_size(size: Size, detail: f32) -> Size {
-    let side = WORKING_AREA.sqrt() * f64::from(detail);
-    let longest = size.width.max(size.height) as f64;
-    let scale =
-        (side / (size.area() as f64).sqrt()).min(MAX_ELONGATION * side / longest).min(MAX_ENLARGEMENT);
+    let (side, longest) = (WORKING_AREA.sqrt(), size.width.max(size.height) as f64);
+    let usual = (side / (size.area() as f64).sqrt()).min(MAX_ELONGATION * side / longest);
+    let scale = (usual.min(THUMBNAIL_ENLARGEMENT) * f64::from(detail)).min(MAX_ENLARGEMENT);
     if (1.0 / TOLERANCE..=TOLERANCE).contains(&scale) {
         return size;
     }
@@ -201,7 +202,10 @@ mod tests {
             ["481×321"; 3]
         );
         assert_eq!(working(1924, 1284, 2.0), "962×642");
-        assert_eq!(working(1, 1, 1.0), "4×4");
+        assert_eq!(
+            [working(1, 1, 1.0), working(96, 64, 1.0), working(96, 64, 2.0)],
+            ["3×3", "288×192", "384×256"]
+        );
         assert_eq!(working(1_000_000, 1, 1.0), "3144×1");
     }
 }
