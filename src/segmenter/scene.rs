@@ -164,9 +164,10 @@ impl<'a> Scene<'a> {
 
 /// The size at which the network sees an image of `size`; see [`SegmenterParams::detail`](super::SegmenterParams::detail).
 pub fn working_size(size: Size, detail: f32) -> Size {
-    let (side, longest) = (WORKING_AREA.sqrt(), size.width.max(size.height) as f64);
-    let usual = (side / (size.area() as f64).sqrt()).min(MAX_ELONGATION * side / longest);
-    let scale = (usual.min(THUMBNAIL_ENLARGEMENT) * f64::from(detail)).min(MAX_ENLARGEMENT);
+    let side = WORKING_AREA.sqrt() * f64::from(detail);
+    let longest = size.width.max(size.height) as f64;
+    let most = (THUMBNAIL_ENLARGEMENT * f64::from(detail)).clamp(THUMBNAIL_ENLARGEMENT, MAX_ENLARGEMENT);
+    let scale = (side / (size.area() as f64).sqrt()).min(MAX_ELONGATION * side / longest).min(most);
     if (1.0 / TOLERANCE..=TOLERANCE).contains(&scale) {
         return size;
     }
@@ -206,6 +207,7 @@ mod tests {
             [working(1, 1, 1.0), working(96, 64, 1.0), working(96, 64, 2.0)],
             ["3×3", "288×192", "384×256"]
         );
+        assert_eq!(working(120, 80, 0.25), "120×80");
         assert_eq!(working(1_000_000, 1, 1.0), "3144×1");
     }
 }
