@@ -24,16 +24,17 @@ pub(super) fn download(repository: &str, file: &str, run: &Run<'_>) -> Result<Pa
     let path = cache.join("genseg").join(repository).join(file);
     let endpoint = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| ENDPOINT.into());
     let url = format!("{}/{repository}/resolve/main/{file}", endpoint.trim_end_matches('/'));
-    let agent = ureq::builder().try_proxy_from_env(true).timeout_read(SILENCE).build();
-    keep(agent.get(&url), &path, run)?;
+    // Making an agent reads the system's certificates, which a cached file does not need.
+    keep(|| ureq::builder().try_proxy_from_env(true).timeout_read(SILENCE).build().get(&url), &path, run)?;
     Ok(path)
 }
 
 /// Sends `request` unless `path` exists. Only a whole checkpoint is ever stored.
-fn keep(request: ureq::Request, path: &Path, run: &Run<'_>) -> Result<()> {
+fn keep(request: impl FnOnce() -> ureq::Request, path: &Path, run: &Run<'_>) -> Result<()> {
     if path.exists() {
         return Ok(());
     }
+    let request = request();
     let failed = |cause: &dyn std::fmt::Display| {
         let advice = "To work offline, put that file in a folder and give it as the trunk folder";
         Error::file(request.url(), format!("the download failed ({cause}). {advice}"))
@@ -85,7 +86,7 @@ mod tests {
         let path = folder.path().join("owner/name/model.safetensors");
         let url = serve_once("200 OK", checkpoint().len(), checkpoint());
         for _ in 0..2 {
-            keep(ureq::get(&url), &path, &Run::new(&threads)).unwrap();
+            keep(|| ureq::get(&url), &path, &Run::new(&threads)).unwrap();
             assert_eq!(std::fs::read(&path).unwrap(), checkpoint());
         }
     }
@@ -100,12 +101,12 @@ mod tests {
             (serve_once("200 OK", length, checkpoint()[..20].to_vec()), "the download failed"),
             (serve_once("200 OK", 14, b"<p>Sign in</p>".to_vec()), "not a checkpoint"),
         ] {
-            let message = keep(ureq::get(&url), &path, &run).unwrap_err().to_string();
+            let message = keep(|| ureq::get(&url), &path, &run).unwrap_err().to_string();
             assert!(message.contains(&url) && message.contains(cause), "{message}");
         }
         let stop = |_| ControlFlow::Break(());
         let cancelled =
-            keep(ureq::get(&serve_once("200 OK", length, checkpoint())), &path, &run.with_progress(&stop));
+            keep(|| ureq::get(&serve_once("200 OK", length, checkpoint())), &path, &run.with_progress(&stop));
         assert!(matches!(cancelled, Err(Error::Cancelled)));
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
